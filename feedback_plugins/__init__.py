@@ -1,0 +1,27 @@
+"""The codec contract, and all that a codec's author needs."""
+
+from feedback_plugins.bits import Bits, unpack_fields
+from feedback_plugins.codeword import CodewordCodec
+from feedback_plugins.contract import Codec, State, TrainingData, Weights
+from feedback_plugins.dimensions import Setup, View
+from feedback_plugins.errors import InputError
+from feedback_plugins.params import Number, Params, Ratio
+from feedback_plugins.registry import create, register
+
+__all__ = [
+    "Bits",
+    "Codec",
+    "CodewordCodec",
+    "InputError",
+    "Number",
+    "Params",
+    "Ratio",
+    "Setup",
+    "State",
+    "TrainingData",
+    "View",
+    "Weights",
+    "create",
+    "register",
+    "unpack_fields",
+]

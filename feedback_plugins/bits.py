@@ -1,0 +1,60 @@
+"""Packed reports, and fixed-width fields in them. The first bit of a report is the top bit of its first byte."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True)
+class Bits:
+    """Reports as they go up the link.
+
+    The decoder is given `data` alone. So a report must have a fixed size or tell its own, and what follows its last
+    counted bit must not matter.
+
+    data: uint8 [..., byte]. lengths: int [...], the bits that count.
+    """
+
+    data: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def from_bytes(cls, data: np.ndarray) -> "Bits":
+        """Reports of whole bytes, from any array [drop, ...] as it lies in memory."""
+        raw = np.ascontiguousarray(data).reshape(len(data), -1).view(np.uint8)
+        return cls(raw, np.full(len(raw), 8 * raw.shape[1]))
+
+    @classmethod
+    def from_fields(cls, values: np.ndarray, widths: ArrayLike) -> "Bits":
+        """Reports of unsigned integers: `values` [..., field] in `widths` bits, one width or one for each field."""
+        field, shift = _bit_places(np.broadcast_to(widths, values.shape[-1:]))
+        bits = (values[..., field] >> shift.astype(values.dtype)) & 1
+        return cls(np.packbits(bits.astype(np.uint8), axis=-1), np.full(values.shape[:-1], len(field)))
+
+    def masked(self) -> np.ndarray:
+        """`data` with every uncounted bit cleared: all that reaches the decoder."""
+        whole_bytes = int(self.lengths.min()) // 8
+        if whole_bytes == self.data.shape[-1]:
+            return self.data
+        counted = np.clip(self.lengths[..., None] - 8 * np.arange(whole_bytes, self.data.shape[-1]), 0, 8)
+        data = self.data.copy()
+        data[..., whole_bytes:] &= (0xFF00 >> counted).astype(np.uint8)
+        return data
+
+
+def unpack_fields(data: np.ndarray, widths: ArrayLike) -> np.ndarray:
+    """The inverse of `Bits.from_fields`: uint8 [..., byte] and `widths` [field] give int64 [..., field]."""
+    widths = np.asarray(widths)
+    field, shift = _bit_places(widths)
+    values = np.zeros((*data.shape[:-1], len(widths)), np.int64)
+    if len(field):
+        weighted = np.unpackbits(data, axis=-1, count=len(field)).astype(np.int64) << shift
+        values[..., widths > 0] = np.add.reduceat(weighted, (np.cumsum(widths) - widths)[widths > 0], axis=-1)
+    return values
+
+
+def _bit_places(widths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each bit of a report, its field and its place value there."""
+    field = np.repeat(np.arange(len(widths)), widths)
+    return field, np.cumsum(widths)[field] - 1 - np.arange(len(field))

@@ -1,0 +1,166 @@
+"""The contract checks behind `csilink check-codec`."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from feedback_plugins import views
+from feedback_plugins.bits import Bits
+from feedback_plugins.contract import Codec, TrainingData, Weights
+from feedback_plugins.dimensions import Setup, View
+from feedback_plugins.registry import codec_class, create
+from feedback_plugins.weights import read_weights, write_weights
+
+SMALL_SETUP = Setup(rows=1, columns=4, polarizations=2, rx=1, subcarriers=96, subbands=8, taps=8, reports=3)
+
+
+class ContractError(Exception):
+    """A codec broke the contract."""
+
+
+def toy_reports(setup: Setup, view: View, drops: int, seed: int = 0) -> np.ndarray:
+    """A few moving plane waves, in this view: complex64 [drop, report, ...]."""
+    rng, paths = np.random.default_rng(seed), 4
+
+    def wave(length: int, low: float, high: float) -> np.ndarray:
+        return np.exp(-2j * np.pi * rng.uniform(low, high, (drops, paths, 1)) * np.arange(length))
+
+    gains = rng.normal(size=(drops, paths, setup.rx, 2)) @ [1, 1j]
+    delays = wave(setup.subcarriers, 0, setup.taps / 2 / setup.subcarriers)
+    factors = gains, wave(setup.reports, -0.02, 0.02), wave(setup.tx, -0.2, 0.2), delays
+    channel = np.einsum("dpr,dpt,dpa,dpf->dtraf", *factors, optimize=True)
+    channel = (channel / np.sqrt(np.mean(np.abs(channel) ** 2, axis=(1, 2, 3, 4), keepdims=True))).astype(np.complex64)
+    if view == "angular_delay":
+        return views.to_angular_delay(channel, setup)
+    return views.to_eigenvectors(channel, setup)[0] if view == "eigenvectors" else channel
+
+
+def verify_bits(bits: Bits, reports: np.ndarray) -> None:
+    """Raise unless `bits` is one well-formed report for each of `reports` [drop, report, ...]."""
+    expected = reports.shape[:2]
+    if bits.data.dtype != np.uint8 or bits.data.shape[:-1] != expected or bits.lengths.shape != expected:
+        found = f"{bits.data.dtype} {bits.data.shape} with lengths {bits.lengths.shape}"
+        raise ContractError(f"encode should give uint8 bytes and a length for each of {expected} reports, not {found}")
+    if bits.lengths.min() < 0 or bits.lengths.max() > 8 * bits.data.shape[-1]:
+        raise ContractError(f"encode gave lengths outside its {bits.data.shape[-1]} bytes")
+
+
+def verify_decoded(decoded: np.ndarray, reports: np.ndarray) -> None:
+    """Raise unless `decoded` is finite and has the shape of `reports`."""
+    if decoded.shape != reports.shape:
+        raise ContractError(f"decode should give reports of shape {reports.shape[2:]}, not {decoded.shape[2:]}")
+    if not np.isfinite(decoded).all():
+        raise ContractError("decode returned NaN or infinity")
+
+
+def check_codec(codec_id: str, setup: Setup = SMALL_SETUP, /, **params: Any) -> dict[str, str | None]:
+    """Run every check on toy channels. Returns each check's name with what went wrong, or None if it passed."""
+    if "train" in codec_class(codec_id).Params.model_fields:
+        params = {"train": {"epochs": 1}} | params
+    subject = _Subject(lambda: create(codec_id, setup, **params))
+    outcomes: dict[str, str | None] = {}
+    for name, check in _CHECKS.items():
+        try:
+            check(subject)
+            outcomes[name] = None
+        except Exception as error:
+            outcomes[name] = str(error) if isinstance(error, ContractError) else f"{type(error).__name__}: {error}"
+            if name == "shapes":
+                break
+    return outcomes
+
+
+class _Subject:
+    """A codec under test, with the reports that it first coded."""
+
+    def __init__(self, build: Callable[[], Codec]) -> None:
+        self.build, self.codec = build, build()
+        self.reports = toy_reports(self.codec.setup, self.codec.view, 6, seed=2)
+        self.weights: Weights | None = None
+
+    def shapes(self) -> None:
+        codec = self.codec
+        if codec.trains:
+            train, validation = (toy_reports(codec.setup, codec.view, n, seed) for seed, n in enumerate([256, 32]))
+            data = TrainingData(train, validation)
+            data = replace(data, train_later=train, validation_later=validation) if codec.predicts else data
+            with tempfile.TemporaryDirectory() as folder:
+                write_weights(Path(folder, "weights.npz"), self.build().fit(data), {})
+                self.weights = read_weights(Path(folder, "weights.npz"))[0]
+            codec.load(self.weights)
+        self.bits = codec.encode_sequence(self.reports.copy())
+        verify_bits(self.bits, self.reports)
+        self.decoded = _decode(codec, self.bits.masked())
+        verify_decoded(self.decoded, self.reports)
+
+    def bit_count(self) -> None:
+        cap = getattr(self.codec.params, "bits", None)
+        if isinstance(cap, int) and self.bits.lengths.max() > cap:
+            raise ContractError(f"a report has {self.bits.lengths.max()} bits, over the cap of {cap}")
+        counted = Bits(np.full_like(self.bits.data, 255), self.bits.lengths).masked()
+        _same(
+            _decode(self.codec, self.bits.data | ~counted), self.decoded, "the decoder reads bits that are not counted"
+        )
+
+    def repeatability(self) -> None:
+        reports = self.reports.copy()
+        again = self.codec.encode_sequence(reports)
+        if not np.array_equal(reports, self.reports):
+            raise ContractError("encode wrote into its input")
+        if not (
+            np.array_equal(again.masked(), self.bits.masked()) and np.array_equal(again.lengths, self.bits.lengths)
+        ):
+            raise ContractError("the same reports gave other bits the second time")
+        _same(_decode(self.codec, again.masked()), self.decoded, "the same bits gave another result the second time")
+
+    def causality(self) -> None:
+        if self.codec.causal and self.reports.shape[1] > 1:
+            changed = self.reports.copy()
+            changed[:, -1] = self.reports[::-1, 0]
+            problem = "a later report changed an earlier output, but the codec does not declare causal = False"
+            _same(self._round_trip(changed)[:, :-1], self.decoded[:, :-1], problem)
+
+    def batch_independence(self) -> None:
+        for drops in ([2], [5, 0, 3]):
+            _same(self._round_trip(self.reports[drops]), self.decoded[drops], "a drop's result depends on its batch")
+
+    def fresh_decoder(self) -> None:
+        fresh = self.build()
+        if self.weights is not None:
+            fresh.load(self.weights)
+        self.codec.encode_sequence(self.reports[::-1] * np.complex64(0.5j))  # spoils what is smuggled in a global
+        problem = "a new instance decodes the bits differently: something besides bits and weights reaches the decoder"
+        _same(_decode(fresh, self.bits.masked()), self.decoded, problem)
+
+    def damaged_bits(self) -> None:
+        noise = np.random.default_rng(3).integers(0, 256, self.bits.data.shape, np.uint8)
+        for data in (noise, np.zeros_like(noise), np.full_like(noise, 255)):
+            verify_decoded(_decode(self.codec, data), self.reports)
+
+    def _round_trip(self, reports: np.ndarray) -> np.ndarray:
+        return _decode(self.codec, self.codec.encode_sequence(reports).masked())
+
+
+_CHECKS: dict[str, Callable[[_Subject], None]] = {
+    "shapes": _Subject.shapes,
+    "bit count": _Subject.bit_count,
+    "repeatability": _Subject.repeatability,
+    "causality": _Subject.causality,
+    "batch independence": _Subject.batch_independence,
+    "fresh decoder": _Subject.fresh_decoder,
+    "damaged bits": _Subject.damaged_bits,
+}
+
+
+def _decode(codec: Codec, data: np.ndarray) -> np.ndarray:
+    return codec.decode_sequence(data, np.ones(data.shape[:2], bool))
+
+
+def _same(found: np.ndarray, expected: np.ndarray, problem: str) -> None:
+    # Matrix products round differently at different batch sizes.
+    if found.shape != expected.shape or not np.linalg.norm(found - expected) <= 1e-3 * np.linalg.norm(expected):
+        raise ContractError(problem)

@@ -1,0 +1,1 @@
+"""The built-in codecs. `feedback_plugins.registry` loads each on demand."""

@@ -1,0 +1,132 @@
+"""Codecs that yield M real numbers, which the shared quantiser turns into bits."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from feedback_plugins.bits import Bits, unpack_fields
+from feedback_plugins.contract import Codec, State, TrainingData, Weights, run_decoder
+from feedback_plugins.dimensions import Setup
+from feedback_plugins.errors import InputError
+from feedback_plugins.params import Ratio
+from feedback_plugins.quantizer import MAX_BITS, Quantizer
+
+_PREFIX = "quantizer/"
+_FIT_VALUES = 2**25  # of training reports: plenty for the quantiser's moments, and bounded in time and memory
+_FIT_BATCH_VALUES = 2**21
+
+
+class CodewordCodec(Codec):
+    """A subclass writes `compress` and `expand`, with `fit_transform` and `load_transform` if it learns.
+
+    One that looks ahead, or is quicker on whole sequences, writes the `_sequence` forms of the first two.
+    """
+
+    class Params(Codec.Params):
+        ratio: Ratio = Field(1 / 16, description="M/N: codeword length over the real numbers of the view")
+        quantizer_bits: int | None = Field(None, ge=1, le=MAX_BITS, description="Bits for each entry; float32 if unset")
+
+    def __init__(self, setup: Setup, params: Any) -> None:
+        super().__init__(setup, params)
+        size = setup.real_size(self.view)
+        #: M. A codec that also sends a scale factor appends it to the codeword and raises `entries`.
+        self.length = self.entries = round(params.ratio * size)
+        if self.length < 1:
+            raise InputError(f"ratio {params.ratio:g} leaves none of the {size} values. The least is 1/{size}")
+        self.ratio = self.length / size
+        self.quantizer: Quantizer | None = None
+
+    def compress(self, report: np.ndarray, state: State) -> np.ndarray:
+        """Complex64 [drop, *setup.shape(view)] to float [drop, entry]."""
+        raise NotImplementedError
+
+    def expand(self, codeword: np.ndarray, state: State) -> np.ndarray:
+        """Float32 [drop, entry] to complex64 [drop, *setup.shape(view)]."""
+        raise NotImplementedError
+
+    def compress_sequence(self, reports: np.ndarray) -> np.ndarray:
+        """Complex64 [drop, report, ...] to float [drop, report, entry]."""
+        state, codewords = State(), []
+        for index in range(reports.shape[1]):
+            state.report = index
+            codewords.append(self.compress(reports[:, index], state))
+        return np.stack(codewords, axis=1)
+
+    def expand_sequence(self, codewords: np.ndarray, received: np.ndarray) -> np.ndarray:
+        """Float32 [drop, report, entry] to complex64 [drop, report, ...]. See `Codec.decode_sequence`."""
+        return run_decoder(self.expand, codewords, received)
+
+    def fit_transform(self, data: TrainingData) -> Weights:
+        return {}
+
+    def load_transform(self, weights: Weights) -> None:
+        self.weights = weights
+
+    def bit_widths(self, codewords: np.ndarray) -> np.ndarray:
+        """The bits for each entry, given training `codewords` [sample, entry]."""
+        return np.full(self.entries, self.params.quantizer_bits)
+
+    def training_codewords(self, reports: np.ndarray) -> np.ndarray:
+        """The codewords [drop, report, entry] of a bounded number of the first drops of `reports`."""
+        batch = max(1, _FIT_BATCH_VALUES // reports[0].size)
+        drops = min(len(reports), max(256, _FIT_VALUES // reports[0].size))
+        return np.concatenate(
+            [self.compress_sequence(np.array(reports[at : at + batch])) for at in range(0, drops, batch)]
+        )
+
+    @property
+    def trains(self) -> bool:
+        return self.params.quantizer_bits is not None or type(self).fit_transform is not CodewordCodec.fit_transform
+
+    def fit(self, data: TrainingData) -> Weights:
+        weights = self.fit_transform(data)
+        if self.params.quantizer_bits is None:
+            return weights
+        self.load_transform(weights)
+        codewords = self.training_codewords(data.train).reshape(-1, self.entries)
+        quantizer = Quantizer.fit(codewords, self.bit_widths(codewords))
+        return weights | {_PREFIX + name: value for name, value in asdict(quantizer).items()}
+
+    def load(self, weights: Weights) -> None:
+        tables = {name.removeprefix(_PREFIX): value for name, value in weights.items() if name.startswith(_PREFIX)}
+        self.quantizer = Quantizer(**tables) if self.params.quantizer_bits is not None else None
+        self.load_transform({name: value for name, value in weights.items() if not name.startswith(_PREFIX)})
+
+    def encode(self, report: np.ndarray, state: State) -> Bits:
+        return self._pack(self.compress(report, state))
+
+    def decode(self, data: np.ndarray, state: State) -> np.ndarray:
+        return self.expand(self._unpack(data), state)
+
+    def encode_sequence(self, reports: np.ndarray) -> Bits:
+        return self._pack(self.compress_sequence(reports))
+
+    def decode_sequence(self, data: np.ndarray, received: np.ndarray) -> np.ndarray:
+        return self.expand_sequence(self._unpack(data), received)
+
+    def _pack(self, codewords: np.ndarray) -> Bits:
+        if codewords.shape[-1] != self.entries or np.iscomplexobj(codewords):
+            found = f"{codewords.shape[-1]} of type {codewords.dtype}"
+            raise ValueError(f"compress must return {self.entries} real numbers for a report, not {found}")
+        if not np.isfinite(codewords).all():
+            raise ValueError("compress returned NaN or infinity")
+        if self.quantizer is not None:
+            return Bits.from_fields(self.quantizer.indices(codewords), self.quantizer.widths)
+        return Bits(
+            np.ascontiguousarray(codewords, "<f4").view(np.uint8), np.full(codewords.shape[:-1], 32 * self.entries)
+        )
+
+    def _unpack(self, data: np.ndarray) -> np.ndarray:
+        if self.quantizer is not None:
+            return self.quantizer.values(unpack_fields(data, self.quantizer.widths))
+        return read_floats(data, self.entries)
+
+
+def read_floats(data: np.ndarray, count: int) -> np.ndarray:
+    """The first `count` float32 values of uint8 [..., byte]. One that only damage can explain reads as 0."""
+    values = np.ascontiguousarray(data[..., : 4 * count]).view("<f4")
+    with np.errstate(invalid="ignore"):
+        plausible = np.abs(values) < 1e9
+    return values if plausible.all() else np.where(plausible, values, np.float32(0))

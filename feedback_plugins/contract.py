@@ -1,0 +1,128 @@
+"""What a codec is: one report to bits, and bits to one report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from feedback_plugins import params as base
+from feedback_plugins.bits import Bits
+from feedback_plugins.dimensions import Setup, View
+
+Weights = dict[str, np.ndarray]
+
+
+class State(dict[str, np.ndarray]):
+    """What one side remembers between reports: arrays whose first axis is the drop. It starts empty.
+
+    Replace an entry, never write into it: the decoder's entries are rolled back for a user whose report was lost
+    (to zeros, if the entry is new). `report` counts the reports from 0, lost ones too, since both ends have a clock.
+    """
+
+    report: int = 0
+
+
+@dataclass
+class TrainingData:
+    """Training drops in the codec's view, complex64 [drop, report, ...]. They may be read-only maps of a file.
+
+    `train_later` and `validation_later` are the true channel at the time of use, `setup.delay_s` later. They are
+    made only for a codec that `predicts`.
+    """
+
+    train: np.ndarray
+    validation: np.ndarray
+    train_later: np.ndarray | None = None
+    validation_later: np.ndarray | None = None
+    seed: int = 0
+    #: A folder of this fit's own that outlives a kill, for checkpoints. It is removed once the fit is stored.
+    checkpoints: Path | None = None
+    #: `progress(share done, text)` moves the progress bar.
+    progress: Callable[[float, str], None] = lambda share, text: None
+    #: `shared(key, compute)` runs `compute` once for these drops, this codec id and this JSON `key`, so that the
+    #: settings of a sweep share a stage of training that does not depend on the swept parameter.
+    shared: Callable[[Any, Callable[[], Weights]], Weights] = field(default=lambda key, compute: compute())
+
+
+class Codec:
+    """An id and plain parameters, prepared once for a `Setup` and then fed batches of drops.
+
+    A subclass declares `Params`, names its `view`, and writes `encode` and `decode`; with `fit` and `load` if it learns.
+    The constructor only checks the parameters against the setup (raising `InputError`), and must be quick: `validate`
+    calls it. Channels come scaled to mean |H|² = 1 over a drop. Batches may be coded on several threads at once.
+    """
+
+    class Params(base.Params):
+        pass
+
+    id: ClassVar[str]
+    view: View = "angular_delay"
+    #: False if a report's bits or its decoding use later reports. Such a codec overrides the two `_sequence` methods.
+    causal: bool = True
+    #: True if the decoder aims at the channel `setup.delay_s` after the report.
+    predicts: bool = False
+    #: M/N, for a codec with a codeword.
+    ratio: float | None = None
+
+    def __init__(self, setup: Setup, params: Any) -> None:
+        self.setup = setup
+        self.params = params
+
+    @property
+    def trains(self) -> bool:
+        """Whether `load` must be given weights before the first report."""
+        return type(self).fit is not Codec.fit
+
+    def fit(self, data: TrainingData) -> Weights:
+        """Learn from the training drops. Only what is returned reaches `load`, perhaps in another process."""
+        return {}
+
+    def load(self, weights: Weights) -> None:
+        self.weights = weights
+
+    def encode(self, report: np.ndarray, state: State) -> Bits:
+        """Complex64 [drop, *setup.shape(view)] to one report for each drop."""
+        raise NotImplementedError
+
+    def decode(self, data: np.ndarray, state: State) -> np.ndarray:
+        """Uint8 [drop, byte] to complex64 [drop, *setup.shape(view)]. The bytes may be damaged."""
+        raise NotImplementedError
+
+    def cost(self) -> dict[str, float]:
+        """What the loaded codec knows of `parameters`, `encoder_flops` and `decoder_flops` (for one report)."""
+        return {}
+
+    def encode_sequence(self, reports: np.ndarray) -> Bits:
+        """Complex64 [drop, report, ...] to bits [drop, report, byte], from an empty state."""
+        state, sent = State(), []
+        for index in range(reports.shape[1]):
+            state.report = index
+            sent.append(self.encode(reports[:, index], state))
+        data = np.zeros((*reports.shape[:2], max(bits.data.shape[1] for bits in sent)), np.uint8)
+        for index, bits in enumerate(sent):
+            data[:, index, : bits.data.shape[1]] = bits.data
+        return Bits(data, np.stack([bits.lengths for bits in sent], axis=1))
+
+    def decode_sequence(self, data: np.ndarray, received: np.ndarray) -> np.ndarray:
+        """Uint8 [drop, report, byte] to complex64 [drop, report, ...], from an empty state.
+
+        Where `received` [drop, report] is false the bytes are zeros, and the caller ignores the output.
+        """
+        return run_decoder(self.decode, data, received)
+
+
+def run_decoder(
+    step: Callable[[np.ndarray, State], np.ndarray], inputs: np.ndarray, received: np.ndarray
+) -> np.ndarray:
+    """Run `step` along the reports of `inputs` [drop, report, ...]. A lost report leaves its user's state as it was."""
+    state, outputs = State(), []
+    for index in range(inputs.shape[1]):
+        state.report, before = index, dict(state)
+        outputs.append(step(np.ascontiguousarray(inputs[:, index]), state))
+        if not received[:, index].all():
+            for name, value in state.items():
+                arrived = received[:, index].reshape(-1, *[1] * (value.ndim - 1))
+                state[name] = np.where(arrived, value, before.get(name, np.zeros_like(value)))
+    return np.stack(outputs, axis=1)

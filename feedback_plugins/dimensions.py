@@ -1,0 +1,57 @@
+"""What both ends of the link know before any report is sent."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+View = Literal["angular_delay", "eigenvectors", "frequency"]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The array, the band and the reporting schedule.
+
+    Ports run by polarisation, then column, with the row fastest, as in TS 38.214. Subcarriers ascend.
+    """
+
+    rows: int = 1
+    columns: int = 32
+    polarizations: int = 1
+    rx: int = 1
+    subcarriers: int = 1024
+    spacing_hz: float = 20e6 / 1024
+    subbands: int = 13
+    taps: int = 32
+    first_tap: int = 0
+    reports: int = 1
+    period_s: float = 0.005
+    delay_s: float = 0.0
+    rank: int = 1
+
+    @property
+    def tx(self) -> int:
+        return self.rows * self.columns * self.polarizations
+
+    @property
+    def tap_indices(self) -> np.ndarray:
+        """The kept delays, in taps. Negative ones wrap round."""
+        return np.arange(self.first_tap, self.first_tap + self.taps)
+
+    @property
+    def subband_edges(self) -> np.ndarray:
+        """Subband s covers the subcarriers from `edges[s]` up to `edges[s + 1]`. Widths differ by one at most."""
+        return np.arange(self.subbands + 1) * self.subcarriers // self.subbands
+
+    def shape(self, view: View) -> tuple[int, int, int]:
+        """One report's shape: [rx, tx, tap], [layer, tx, subband] or [rx, tx, subcarrier]."""
+        return {
+            "angular_delay": (self.rx, self.tx, self.taps),
+            "eigenvectors": (self.rank, self.tx, self.subbands),
+            "frequency": (self.rx, self.tx, self.subcarriers),
+        }[view]
+
+    def real_size(self, view: View = "angular_delay") -> int:
+        """The real numbers in one report: N, for the angular-delay view."""
+        return 2 * math.prod(self.shape(view))

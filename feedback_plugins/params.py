@@ -1,0 +1,40 @@
+"""Frozen, validated parameters, shared by codecs and scenarios."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from feedback_plugins.errors import suggest
+
+
+def _read_fraction(value: object) -> object:
+    if not (isinstance(value, str) and "/" in value):
+        return value
+    numerator, _, denominator = value.partition("/")
+    try:
+        return float(numerator) / float(denominator)
+    except (ValueError, ZeroDivisionError):
+        raise ValueError("should be a number such as 0.0625 or 1/16") from None
+
+
+Number = Annotated[float, BeforeValidator(_read_fraction)]
+Ratio = Annotated[float, Field(gt=0, le=1), BeforeValidator(_read_fraction)]
+
+
+class Params(BaseModel):
+    """Plain parameters. An unknown key is refused, with the nearest valid one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any) -> Any:
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                choices = suggest(key, cls.model_fields) if cls.model_fields else "It takes no parameters"
+                raise ValueError(f"unknown key '{key}'. {choices}")
+            # Pydantic would read `true` as the number 1.
+            if isinstance(value, bool) and not re.search(r"bool|Any|True|False", str(cls.model_fields[key].annotation)):
+                raise ValueError(f"'{key}' cannot be {str(value).lower()}")
+        return given

@@ -1,0 +1,32 @@
+"""Importing TensorFlow, Keras or Sionna without their log noise."""
+
+import importlib
+import logging
+import os
+import sys
+import tempfile
+import threading
+from types import ModuleType
+
+_lock = threading.RLock()
+
+
+def quiet_import(name: str) -> ModuleType:
+    """Import a module that loads TensorFlow. Its C++ start-up messages ignore the log level, so stderr is set aside."""
+    with _lock:
+        if name in sys.modules:
+            return importlib.import_module(name)
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        sys.stderr.flush()
+        saved = os.dup(2)
+        try:
+            with tempfile.TemporaryFile() as sink:
+                os.dup2(sink.fileno(), 2)
+                module = importlib.import_module(name)
+                if "tensorflow" in sys.modules:
+                    sys.modules["tensorflow"].constant(0)  # the first tensor looks for devices, aloud
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
+        logging.getLogger("tensorflow").setLevel(logging.ERROR)
+        return module

@@ -1,0 +1,129 @@
+"""Codec ids and their classes. Built-in and installed codecs are both entry points, loaded on demand."""
+
+import hashlib
+import sys
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any, TypeVar
+
+from feedback_plugins.contract import Codec
+from feedback_plugins.dimensions import Setup
+from feedback_plugins.errors import InputError, suggest
+
+GROUP = "csilink.codecs"
+
+_BUILT_IN = {
+    "reference": ["perfect", "none", "truncated"],
+    "pca": ["pca"],
+    "sparse": ["top-k", "lasso", "omp", "tv"],
+    "nr": ["nr-type1", "nr-etype2"],
+    "paths": ["paths"],
+    "mixture": ["mixture"],
+    "neural": [
+        *["csinet", "reccsinet", "convlstm-csinet", "convlstm-csinet-a", "convlstm-csinet-b", "convlstm-csinet-c"],
+        *["igcv2-csinet", "e3d-csinet", "cv-csinet", "sae", "dbn", "crnet", "transnet"],
+    ],
+}
+
+_CodecT = TypeVar("_CodecT", bound=type[Codec])
+_classes: dict[str, type[Codec]] = {}
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """A `--plugin` file as text, so that it can travel to a worker that has no copy."""
+
+    path: str
+    source: bytes
+
+
+_plugins: dict[str, Plugin] = {}
+
+
+def register(codec_id: str) -> Callable[[_CodecT], _CodecT]:
+    """A class decorator that files a codec under its id. Another module's id cannot be taken."""
+
+    def file_class(cls: _CodecT) -> _CodecT:
+        owners = {point.module for point in _entry_points().get(codec_id, [])}
+        if codec_id in _classes:
+            owners = {_classes[codec_id].__module__}
+        for owner in owners:
+            if cls.__module__.partition(".")[0] != owner.partition(".")[0]:
+                raise InputError(f"the codec id '{codec_id}' of {_origin(cls.__module__)} is taken by {_origin(owner)}")
+        cls.id = codec_id
+        _classes[codec_id] = cls
+        return cls
+
+    return file_class
+
+
+def codec_ids() -> list[str]:
+    return list(dict.fromkeys([*_entry_points(), *_classes]))
+
+
+def codec_class(codec_id: str) -> type[Codec]:
+    points = _entry_points().get(codec_id, [])
+    if len(points) > 1:
+        raise InputError(f"the codec id '{codec_id}' is claimed by both {points[0].module} and {points[1].module}")
+    if points and codec_id not in _classes:
+        loaded = points[0].load()
+        if codec_id not in _classes and isinstance(loaded, type) and issubclass(loaded, Codec):
+            register(codec_id)(loaded)
+    if codec_id not in _classes:
+        raise InputError(f"unknown codec '{codec_id}'. {suggest(codec_id, codec_ids())}")
+    return _classes[codec_id]
+
+
+def create(codec_id: str, setup: Setup, /, **params: Any) -> Codec:
+    """A codec ready for `fit` and `load`, or for reports if it does not train."""
+    cls = codec_class(codec_id)
+    return cls(setup, cls.Params(**params))
+
+
+def load_plugin(path: str | Path) -> None:
+    """Run a Python file, so that the codecs that it registers are known."""
+    try:
+        source = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read the plugin {path}: {error.strerror}") from None
+    run_plugin(Plugin(str(Path(path).resolve()), source))
+
+
+def run_plugin(plugin: Plugin) -> None:
+    name = "csilink_plugin_" + hashlib.sha256(Path(plugin.path).name.encode()).hexdigest()[:16]
+    if _plugins.get(name) == plugin:
+        return
+    _plugins[name] = plugin
+    module = sys.modules[name] = types.ModuleType(name)
+    module.__file__ = plugin.path
+    try:
+        exec(compile(plugin.source, plugin.path, "exec"), module.__dict__)
+    except Exception as error:
+        del _plugins[name]
+        raise InputError(f"the plugin {plugin.path} failed to load: {type(error).__name__}: {error}") from error
+
+
+def plugin_of(codec_id: str) -> Plugin | None:
+    """The `--plugin` file that defines this codec, if one does."""
+    return _plugins.get(codec_class(codec_id).__module__)
+
+
+def _origin(module: str) -> str:
+    return _plugins[module].path if module in _plugins else module
+
+
+@cache
+def _entry_points() -> dict[str, list[EntryPoint]]:
+    built_in = [
+        EntryPoint(codec_id, f"feedback_plugins.codecs.{module}", GROUP)
+        for module, codec_ids in _BUILT_IN.items()
+        for codec_id in codec_ids
+    ]
+    points: dict[str, list[EntryPoint]] = {}
+    for point in [*built_in, *entry_points(group=GROUP)]:
+        points.setdefault(point.name, []).append(point)
+    return points

@@ -1,0 +1,1 @@
+"""The bundled scenarios: YAML files that `csilink run` finds by bare name."""

@@ -1,0 +1,1 @@
+"""A link-level simulator for CSI feedback in FDD massive MIMO."""

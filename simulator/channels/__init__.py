@@ -1,0 +1,1 @@
+"""Channel models. Each makes a `Response` for any run of links."""

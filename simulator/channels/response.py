@@ -1,0 +1,143 @@
+"""A batch of channels, kept in whichever form is cheapest until a view of it is asked for."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from feedback_plugins import views
+from feedback_plugins.dimensions import Setup, View
+
+
+class Response(ABC):
+    """Channels over [link, time]. The UE receives H·x."""
+
+    setup: Setup
+
+    @abstractmethod
+    def frequency(self) -> np.ndarray:
+        """H: complex64 [link, time, rx, tx, subcarrier]."""
+
+    @abstractmethod
+    def select(self, links: slice = slice(None), times: slice = slice(None)) -> "Response":
+        """Some of the links and times."""
+
+    @abstractmethod
+    def scaled(self, factor: np.ndarray) -> "Response":
+        """H times `factor` [link, tx or 1]."""
+
+    def angular_delay(self) -> np.ndarray:
+        """G: complex64 [link, time, rx, tx, tap]."""
+        return views.to_angular_delay(self.frequency(), self.setup)
+
+    def eigenpairs(self, setup: Setup) -> tuple[np.ndarray, np.ndarray]:
+        """Vectors [link, time, layer, tx, subband] and values [link, time, layer, subband], up to `setup.rank`."""
+        return views.to_eigenvectors(self.frequency(), setup)
+
+    def energy(self) -> np.ndarray:
+        """‖H‖² over antennas and all subcarriers: float [link, time]."""
+        values = views.to_real(self.frequency())
+        return np.vecdot(values, values)
+
+    def view(self, view: View) -> np.ndarray:
+        if view == "eigenvectors":
+            return self.eigenpairs(self.setup)[0]
+        return self.angular_delay() if view == "angular_delay" else self.frequency()
+
+
+@dataclass(frozen=True)
+class DenseResponse(Response):
+    """matrix: complex64 [link, time, rx, tx, subcarrier]."""
+
+    setup: Setup
+    matrix: np.ndarray
+
+    def frequency(self) -> np.ndarray:
+        return self.matrix
+
+    def select(self, links: slice = slice(None), times: slice = slice(None)) -> "DenseResponse":
+        return DenseResponse(self.setup, self.matrix[links, times])
+
+    def scaled(self, factor: np.ndarray) -> "DenseResponse":
+        return DenseResponse(self.setup, self.matrix * factor[:, None, None, :, None].astype(np.complex64))
+
+
+@dataclass(frozen=True)
+class TapResponse(Response):
+    """A channel with nothing beyond the kept taps. taps: G, complex64 [link, time, rx, tx, tap]."""
+
+    setup: Setup
+    taps: np.ndarray
+
+    def frequency(self) -> np.ndarray:
+        return views.from_angular_delay(self.taps, self.setup)
+
+    def angular_delay(self) -> np.ndarray:
+        return self.taps
+
+    def energy(self) -> np.ndarray:
+        values = views.to_real(self.taps)
+        return np.vecdot(values, values)
+
+    def select(self, links: slice = slice(None), times: slice = slice(None)) -> "TapResponse":
+        return TapResponse(self.setup, self.taps[links, times])
+
+    def scaled(self, factor: np.ndarray) -> "TapResponse":
+        ports = views.angles_to_ports(self.taps) * factor[:, None, None, :, None].astype(np.complex64)
+        return TapResponse(self.setup, views.ports_to_angles(ports))
+
+
+@dataclass(frozen=True)
+class PathResponse(Response):
+    """H[..., i] = Σ gain · exp(−j2π i Δf delay) on subcarrier i, counted from the lowest.
+
+    gains: complex64 [link, time, rx, tx, path]. delays_s: float64 [link, path].
+    """
+
+    setup: Setup
+    gains: np.ndarray
+    delays_s: np.ndarray
+
+    def frequency(self) -> np.ndarray:
+        return self._sum_paths(phasors(self._turns[..., None] * -np.arange(self.setup.subcarriers)))
+
+    def angular_delay(self) -> np.ndarray:
+        count = self.setup.subcarriers
+        kernel = dirichlet(self.setup.tap_indices / count - self._turns[..., None], count) / np.float32(count**0.5)
+        return views.ports_to_angles(self._sum_paths(kernel))
+
+    def energy(self) -> np.ndarray:
+        overlap = dirichlet(self._turns[:, None, :] - self._turns[:, :, None], self.setup.subcarriers)
+        return np.vecdot(views.to_real(self._sum_paths(overlap)), views.to_real(self.gains))
+
+    def select(self, links: slice = slice(None), times: slice = slice(None)) -> "PathResponse":
+        return PathResponse(self.setup, self.gains[links, times], self.delays_s[links])
+
+    def scaled(self, factor: np.ndarray) -> "PathResponse":
+        return PathResponse(self.setup, self.gains * factor[:, None, None, :, None].astype(np.complex64), self.delays_s)
+
+    @property
+    def _turns(self) -> np.ndarray:
+        """The phase that each path loses from one subcarrier to the next, in turns."""
+        return self.delays_s * self.setup.spacing_hz
+
+    def _sum_paths(self, weights: np.ndarray) -> np.ndarray:
+        """Σ gain · weight, for `weights` [link, path, column]."""
+        links, *_, paths = self.gains.shape
+        return (self.gains.reshape(links, -1, paths) @ weights).reshape(*self.gains.shape[:-1], -1)
+
+
+def phasors(turns: np.ndarray) -> np.ndarray:
+    """exp(j2π turns) as complex64. Whole turns go first, at the input's precision; then the fast float32 sine does."""
+    radians = (turns - np.rint(turns)).astype(np.float32) * np.float32(2 * np.pi)
+    result = np.empty(radians.shape, np.complex64)
+    result.real, result.imag = np.cos(radians), np.sin(radians)
+    return result
+
+
+def dirichlet(turns: np.ndarray, count: int) -> np.ndarray:
+    """Σ exp(j2π i turns) over i = 0 … count − 1, in closed form."""
+    turns = turns - np.rint(turns)
+    turns = np.where(np.abs(turns) < 1e-12, 1e-12, turns)
+    fast, slow = phasors(turns * count / 2), phasors(turns / 2)
+    return fast * slow.conj() * (fast.imag / slow.imag)

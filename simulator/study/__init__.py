@@ -1,0 +1,1 @@
+"""Running a study: tasks, stored work and the results table."""

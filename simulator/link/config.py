@@ -1,0 +1,122 @@
+"""The scenario's `link`, `estimation` and `uplink` sections."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from feedback_plugins.codecs.reference import NoFeedback, Truncated
+from feedback_plugins.codeword import CodewordCodec
+from feedback_plugins.contract import Codec
+from feedback_plugins.dimensions import Setup
+from feedback_plugins.errors import InputError
+from feedback_plugins.params import Number, Params
+
+MAX_RANK = 4
+RESOURCE_BLOCK = 12  # subcarriers
+
+Decibels = Annotated[float, Field(ge=-60, le=60)]
+Probability = Annotated[Number, Field(ge=0, le=1)]
+
+
+def _listed(value: object) -> object:
+    values = value if isinstance(value, list | tuple) else [value]
+    if any(isinstance(item, bool) for item in values):
+        raise ValueError("should be a number or a list of numbers")
+    return values
+
+
+class LinkConfig(Params):
+    """The downlink: who is served, how they are precoded, and how throughput is found."""
+
+    snr_db: Annotated[tuple[Decibels, ...], BeforeValidator(_listed)] = Field(
+        (0.0, 10.0, 20.0), min_length=1, description="Total transmit power over the noise at a receive antenna"
+    )
+    users: int = Field(1, ge=1, description="Users in a drop, served on the same subcarriers")
+    rank: Literal[1, 2, 3, 4, "auto"] = Field(1, description="Layers for each user; with auto the UE chooses")
+    precoder: Literal["mrt", "zf", "rzf"] = Field("mrt", description="Matched, zero-forcing or regularised")
+    granularity: Literal["subcarrier", "subband"] = Field(
+        "subcarrier", description="What shares a precoder. Eigenvector codecs always work by subband"
+    )
+    selection: Literal["all", "greedy"] = Field("all", description="Serve all users, or choose from their reports")
+    throughput: Literal["abstraction", "bit-level", "none"] = Field(
+        "abstraction", description="BLER curves, real LDPC-coded symbols, or no throughput"
+    )
+    mcs_table: Literal[1, 2] = Field(2, description="The PDSCH table of TS 38.214: 1 is up to 64-QAM, 2 up to 256-QAM")
+    bler_target: Number = Field(0.1, ge=0.01, le=0.5, description="The block error rate that the outer loop aims at")
+    control_symbols: int = Field(2, ge=0, le=3, description="OFDM symbols of a slot's 14 that carry control")
+    dmrs_symbols: int = Field(2, ge=1, le=4, description="OFDM symbols of a slot's 14 that carry demodulation pilots")
+    stop_errors: int = Field(10, ge=1, description="Bit-level: a drop stops at each SNR after so many block errors")
+    max_blocks: int = Field(100, ge=1, description="Bit-level: or after so many transport blocks")
+
+    def ranks(self, rx: int) -> list[int]:
+        """The ranks that a UE with `rx` antennas may use."""
+        return list(range(1, min(rx, MAX_RANK) + 1)) if self.rank == "auto" else [self.rank]
+
+
+class EstimationConfig(Params):
+    """What the UE knows of its channel."""
+
+    method: Literal["ideal", "ls", "lmmse"] = Field("ideal", description="The channel itself, or an estimate of it")
+    snr_db: Decibels = Field(20.0, description="Power of one port's pilot over the noise at a receive antenna")
+    density: Number = Field(1.0, gt=0, le=RESOURCE_BLOCK, description="Pilots for each port in 12 subcarriers")
+
+
+class AnalogConfig(Params):
+    """Codeword entries sent as they are, each over its own Rayleigh fade."""
+
+    snr_db: Decibels = Field(10.0, description="Mean received power of an entry over the noise")
+    fade_error: Probability = Field(0.1, description="Share of a fade's power that its estimate misses; 1: no estimate")
+    decoder: Literal["two-view", "single-view"] = Field("two-view", description="With the previous report, or without")
+
+
+class UplinkConfig(Params):
+    """What happens to a report on its way."""
+
+    loss: Probability = Field(0.0, description="Probability that a report is lost")
+    bit_error_rate: Number = Field(0.0, ge=0, le=0.5, description="Probability that a bit is flipped")
+    crc_bits: Literal[0, 6, 11, 16, 24] = Field(11, description="The NR CRC that guards a report; 0 for none")
+    analog: AnalogConfig | None = Field(None, description="Send codewords as analogue values instead of bits")
+
+
+def check_link(setup: Setup, link: LinkConfig, estimation: EstimationConfig, uplink: UplinkConfig) -> None:
+    """Refuse what no link can do."""
+    rank = link.ranks(setup.rx)[-1]
+    if link.users > setup.tx:
+        raise InputError(f"link.users: {link.users} users need as many antennas, but the base station has {setup.tx}")
+    if rank > setup.rx:
+        raise InputError(f"link.rank: rank {rank} needs ue.antennas of {rank} or more, not {setup.rx}")
+    if rank * (link.users if link.selection == "all" else 1) > setup.tx:
+        raise InputError(
+            f"link.rank: {link.users} user(s) at rank {rank} need {link.users * rank} antennas, but the base station "
+            f"has {setup.tx}. Lower link.rank or link.users, or set link.selection to greedy"
+        )
+    if len(set(link.snr_db)) < len(link.snr_db):
+        raise InputError("link.snr_db: a value is given twice")
+    if link.throughput != "none" and setup.subcarriers < RESOURCE_BLOCK:
+        raise InputError(
+            f"link.throughput: a transport block needs {RESOURCE_BLOCK} subcarriers, but there are "
+            f"{setup.subcarriers}. Set link.throughput to none"
+        )
+    if estimation.method == "ideal" and estimation != EstimationConfig():
+        raise InputError("estimation.method: an ideal estimate has no snr_db or density. Choose ls or lmmse")
+    if estimation.method != "ideal" and setup.subcarriers * estimation.density < 2 * RESOURCE_BLOCK:
+        raise InputError(
+            f"estimation.density: {estimation.density:g} leaves fewer than 2 pilots in {setup.subcarriers} subcarriers"
+        )
+    if uplink.analog is not None and uplink.bit_error_rate > 0:
+        raise InputError("uplink.bit_error_rate: analogue feedback has no bits. Remove it or uplink.analog")
+
+
+def goes_analog(codec: Codec, uplink: UplinkConfig) -> bool:
+    """Whether this codec's reports are analogue. The bounds (`perfect`, `truncated`, `none`) never are."""
+    return uplink.analog is not None and not isinstance(codec, Truncated | NoFeedback)
+
+
+def check_codec_fits(codec: Codec, uplink: UplinkConfig) -> None:
+    """Refuse a codec whose reports this uplink cannot carry."""
+    if not goes_analog(codec, uplink):
+        return
+    if not isinstance(codec, CodewordCodec):
+        raise InputError(f"uplink.analog: '{codec.id}' has no codeword to send. Use a codec that has one, such as pca")
+    if codec.params.quantizer_bits is not None:
+        raise InputError(f"uplink.analog: analogue values are not quantised. Remove quantizer_bits from '{codec.id}'")

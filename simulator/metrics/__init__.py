@@ -1,0 +1,1 @@
+"""How close a recovered channel is to the true one."""

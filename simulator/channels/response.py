@@ -99,7 +99,11 @@ class PathResponse(Response):
     delays_s: np.ndarray
 
     def frequency(self) -> np.ndarray:
-        return self._sum_paths(phasors(self._turns[..., None] * -np.arange(self.setup.subcarriers)))
+        # A coarse and a fine phase ramp multiply to the whole one, with 2√N sines in place of N.
+        count, turns = self.setup.subcarriers, -self._turns[..., None, None]
+        step = 2 ** (count.bit_length() // 2)
+        ramps = phasors(turns * np.arange(0, count, step)[:, None]) * phasors(turns * np.arange(step))
+        return self._sum_paths(ramps.reshape(*self.delays_s.shape, -1)[..., :count])
 
     def angular_delay(self) -> np.ndarray:
         count = self.setup.subcarriers

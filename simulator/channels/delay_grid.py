@@ -1,0 +1,160 @@
+"""Channels of hundreds of paths whose delays move, gathered on a grid of half taps.
+
+This is the non-uniform FFT: each path is spread over a few cells by a smooth kernel, and the kernel's spectrum is divided
+out afterwards. The error is about −115 dB, and the cost of every view no longer grows with the number of paths.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import scipy.fft
+from numba import njit
+
+from feedback_plugins import views
+from feedback_plugins.dimensions import Setup
+from simulator.channels.response import Response, phasors
+
+_CELLS_PER_TAP = 2
+_WIDTH = 8  # cells that one path touches
+_ORIGIN = _WIDTH // 2 - 1  # the cell of delay 0
+_CHUNK_PATHS = 4096  # whose kernel weights stay in the cache
+
+
+@dataclass(frozen=True)
+class GridResponse(Response):
+    """cells: complex64 [link, time, cell, rx, tx], up to the last cell in use."""
+
+    setup: Setup
+    cells: np.ndarray
+
+    def frequency(self) -> np.ndarray:
+        count, size = self.setup.subcarriers, _CELLS_PER_TAP * self.setup.subcarriers
+        correction = _correction(count).astype(np.complex64)
+        result = np.empty((*self.cells.shape[:2], *self.cells.shape[3:], count), np.complex64)
+        for index in np.ndindex(self.cells.shape[:2]):
+            spectrum = scipy.fft.fft(np.moveaxis(self.cells[index], 0, -1), size)
+            low = count // 2
+            np.multiply(spectrum[..., size - low :], correction[:low], out=result[index][..., :low])
+            np.multiply(spectrum[..., : count - low], correction[low:], out=result[index][..., low:])
+        return result
+
+    def angular_delay(self) -> np.ndarray:
+        links, times, cells, rx, tx = self.cells.shape
+        ports = np.swapaxes(self.cells.reshape(links, times, cells, -1), -1, -2) @ _cell_taps(self.setup)[:cells]
+        return views.ports_to_angles(ports.reshape(links, times, rx, tx, -1))
+
+    def energy(self) -> np.ndarray:
+        # A quadratic form in the cells with a Toeplitz matrix, which a transform of twice their number diagonalises.
+        count, result = self.setup.subcarriers, np.empty(self.cells.shape[:2])
+        for link, cells in enumerate(self.cells):
+            used = len(np.trim_zeros(cells[:, :, 0, 0].any(axis=0) | cells[:, :, -1, -1].any(axis=0), "b"))
+            weights = _energy_weights(count, min(scipy.fft.next_fast_len(2 * used + 1, True), _CELLS_PER_TAP * count))
+            spectrum = scipy.fft.fft(cells[:, : max(used, 1)], len(weights), axis=1)
+            values = spectrum.view(np.float32).reshape(*spectrum.shape[:2], -1)
+            result[link] = np.vecdot(values, values) @ weights
+        return result
+
+    def select(self, links: slice = slice(None), times: slice = slice(None)) -> "GridResponse":
+        return GridResponse(self.setup, self.cells[links, times])
+
+    def scaled(self, factor: np.ndarray) -> "GridResponse":
+        return GridResponse(self.setup, self.cells * factor[:, None, None, None, :].astype(np.complex64))
+
+
+def grid_plane_waves(
+    setup: Setup,
+    links: int,
+    link: np.ndarray,
+    gain: np.ndarray,
+    delay_s: np.ndarray,
+    steps: list[tuple[int, np.ndarray]],
+) -> GridResponse:
+    """The sum of plane waves, each of one `link` [path], with `gain` on the lowest subcarrier and `delay_s` [path, time].
+
+    `steps` gives, for each axis of the antennas [rx, tx] from the fastest, its length and the phase [path, time] from
+    one element to the next, in turns.
+    """
+    size = _CELLS_PER_TAP * setup.subcarriers
+    turns = delay_s * setup.spacing_hz
+    turns = np.where(gain != 0, turns - np.floor(turns), 0)
+    gain = gain * phasors(-turns * (setup.subcarriers // 2))  # the kernel's spectrum is centred on the band
+    first, fraction = (turns * size).astype(np.int64), (turns * size % 1).astype(np.float32)
+    steps = [step for step in steps if step[0] > 1] or steps[:1]
+    lengths = np.array([length for length, _ in steps])
+    cells = np.zeros((links, gain.shape[1], min(first.max() + _WIDTH, size), setup.rx * setup.tx), np.complex64)
+    chunk = max(1, _CHUNK_PATHS // gain.shape[1])
+    for start in range(0, len(link), chunk):
+        part = slice(start, start + chunk)
+        weights = _kernel(np.arange(_WIDTH, dtype=np.float32)[:, None, None] - _ORIGIN - fraction[part])
+        turned = phasors(np.stack([step[part] for _, step in steps]))
+        _spread(link[part], gain[part], first[part], weights, turned, lengths, cells.view(np.float32))
+    return GridResponse(setup, cells.reshape(*cells.shape[:3], setup.rx, setup.tx))
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _spread(
+    link: np.ndarray,
+    gain: np.ndarray,
+    first: np.ndarray,
+    weights: np.ndarray,
+    steps: np.ndarray,
+    lengths: np.ndarray,
+    cells: np.ndarray,
+) -> None:
+    wave = np.empty(cells.shape[3] // 2, np.complex64)
+    values = wave.view(np.float32)
+    for path in range(gain.shape[0]):
+        for time in range(gain.shape[1]):
+            if gain[path, time] == 0:
+                continue
+            wave[0], filled = gain[path, time], 1
+            for axis in range(len(lengths)):
+                step, end = steps[axis, path, time], filled * lengths[axis]
+                while filled < end:  # doubling keeps the products independent of each other
+                    for element in range(min(filled, end - filled)):
+                        wave[np.uint64(filled + element)] = wave[element] * step
+                    step, filled = step * step, min(2 * filled, end)
+            for offset in range(len(weights)):
+                cell = first[path, time] + offset
+                while cell >= cells.shape[2]:
+                    cell -= cells.shape[2]
+                weight, row = weights[offset, path, time], cells[link[path], time, cell]
+                for value in range(len(values)):
+                    row[value] += weight * values[value]
+
+
+def _kernel(cells: np.ndarray) -> np.ndarray:
+    """The exponential of a semicircle, at these distances from a path."""
+    return np.exp(2.3 * _WIDTH * (np.sqrt(1 - (2 / _WIDTH * cells) ** 2) - 1))
+
+
+def _offsets(count: int) -> np.ndarray:
+    """Each subcarrier's place in the spectrum of the cells."""
+    return np.arange(count) - count // 2
+
+
+@lru_cache(maxsize=8)
+def _correction(count: int) -> np.ndarray:
+    """What takes the spectrum of the cells to H: complex [subcarrier]."""
+    nodes, weights = (part * _WIDTH / 2 for part in np.polynomial.legendre.leggauss(4 * _WIDTH))
+    radians = 2 * np.pi * _offsets(count) / (_CELLS_PER_TAP * count)
+    return np.exp(1j * radians * _ORIGIN) / (np.cos(np.outer(radians, nodes)) @ (weights * _kernel(nodes)))
+
+
+@lru_cache(maxsize=8)
+def _cell_taps(setup: Setup) -> np.ndarray:
+    """What each cell adds to each kept tap: complex64 [cell, tap]."""
+    count = setup.subcarriers
+    spectrum = np.zeros((_CELLS_PER_TAP * count, setup.taps), complex)
+    spectrum[_offsets(count)] = _correction(count)[:, None] * views.tap_phasors(setup).conj().T
+    return scipy.fft.fft(spectrum, axis=0).astype(np.complex64)
+
+
+@lru_cache(maxsize=512)
+def _energy_weights(count: int, length: int) -> np.ndarray:
+    """What each bin of a transform of this `length` adds to ‖H‖², if the cells fill under half of it or it is whole."""
+    power = np.zeros(_CELLS_PER_TAP * count)
+    power[_offsets(count)] = np.abs(_correction(count)) ** 2
+    lags = (np.arange(length) + length // 2) % length - length // 2
+    return scipy.fft.ifft(scipy.fft.fft(power)[lags]).real

@@ -49,7 +49,7 @@ class TrainingData:
 class Codec:
     """An id and plain parameters, prepared once for a `Setup` and then fed batches of drops.
 
-    A subclass declares `Params`, names its `view`, and writes `encode` and `decode`; with `fit` and `load` if it learns.
+    A subclass declares `Params`, names its `view`, and writes `encode` and `decode`, and `fit` if it learns.
     The constructor only checks the parameters against the setup (raising `InputError`), and must be quick: `validate`
     calls it. Channels come scaled to mean |H|² = 1 over a drop. Batches may be coded on several threads at once.
     """
@@ -65,6 +65,8 @@ class Codec:
     predicts: bool = False
     #: M/N, for a codec with a codeword.
     ratio: float | None = None
+    #: True for a bound such as perfect feedback, which plots draw as a level line and rankings leave out.
+    reference: ClassVar[bool] = False
 
     def __init__(self, setup: Setup, params: Any) -> None:
         self.setup = setup

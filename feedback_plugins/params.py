@@ -1,9 +1,10 @@
 """Frozen, validated parameters, shared by codecs and scenarios."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from feedback_plugins.errors import suggest
 
@@ -38,3 +39,11 @@ class Params(BaseModel):
             if isinstance(value, bool) and not re.search(r"bool|Any|True|False", str(cls.model_fields[key].annotation)):
                 raise ValueError(f"'{key}' cannot be {str(value).lower()}")
         return given
+
+    @field_validator("*")
+    @classmethod
+    def _anchor_path(cls, value: Any, info: ValidationInfo) -> Any:
+        """A path counts from the folder that the validation context names: the scenario's."""
+        if isinstance(value, Path):
+            return ((info.context or {}).get("folder", Path()) / value.expanduser()).resolve()
+        return value

@@ -15,6 +15,7 @@ class Truncated(Codec):
     """The kept taps as float32: the best that any codec of the angular-delay view can do."""
 
     ratio: float | None = 1.0
+    reference = True
 
     def encode(self, report: np.ndarray, state: State) -> Bits:
         return Bits.from_bytes(to_real(report))
@@ -34,6 +35,8 @@ class Perfect(Truncated):
 @register("none")
 class NoFeedback(Codec):
     """No bits, so the base station precodes blindly."""
+
+    reference = True
 
     def encode(self, report: np.ndarray, state: State) -> Bits:
         return Bits(np.zeros((len(report), 0), np.uint8), np.zeros(len(report), int))

@@ -20,4 +20,4 @@ class ChannelModel(ABC):
 
     @abstractmethod
     def draw(self, links: Links, times_s: np.ndarray) -> Response:
-        """The channels of `links` at `times_s` [time], in any order, from one draw each. The scale is the model's own."""
+        """The channels of `links` at `times_s` [time], in any order, from one draw each, at the model's scale."""

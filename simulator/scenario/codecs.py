@@ -1,0 +1,102 @@
+"""A scenario's `codecs` list as single settings, each with a label of its own."""
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from feedback_plugins.contract import Codec
+from feedback_plugins.dimensions import Setup
+from feedback_plugins.errors import InputError
+from feedback_plugins.registry import codec_class, create
+from simulator.scenario.keys import as_text, flattened, with_value
+from simulator.scenario.problems import validated
+
+MAX_SETTINGS = 1000
+_SIZE_PARAMETERS = ("ratio", "bits", "combination")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A codec with one value for each parameter.
+
+    label: the id, or the user's label, with the parameters that tell it from its kin. series: the label without the
+    parameter that sets the report's size; plots join a series with a line. weights: a file to load in place of training.
+    """
+
+    id: str
+    params: dict[str, Any]
+    label: str
+    series: str
+    swept: tuple[str, ...] = ()
+    weights: Path | None = None
+    entry: int = 0
+
+    def build(self, setup: Setup) -> Codec:
+        return create(self.id, setup, **self.params)
+
+
+def expand_codecs(entries: list[Any], folder: Path) -> list[Setting]:
+    settings: list[Setting] = []
+    for index, entry in enumerate(entries):
+        settings += _expand_entry({"id": entry} if isinstance(entry, str) else entry, index, folder)
+        if len(settings) > MAX_SETTINGS:
+            raise InputError(f"codecs: over the limit of {MAX_SETTINGS} settings")
+    labelled = [_labelled(setting, [kin for kin in settings if kin.label == setting.label]) for setting in settings]
+    seen = set()
+    for setting in labelled:
+        if setting.label in seen:
+            raise InputError(f"codecs.{setting.entry}: '{setting.label}' is listed twice")
+        seen.add(setting.label)
+    return labelled
+
+
+def _expand_entry(entry: Any, index: int, folder: Path) -> list[Setting]:
+    key = f"codecs.{index}"
+    if not (isinstance(entry, dict) and isinstance(entry.get("id"), str)):
+        raise InputError(f"{key}: should be a codec's id, or a mapping with an id, such as {{id: pca, ratio: 1/16}}")
+    given = dict(entry)
+    codec_id = given.pop("id")
+    label = str(given.pop("label", codec_id))
+    try:
+        params_class = codec_class(codec_id).Params
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
+    lists = {name: values for name, values in flattened(given) if isinstance(values, list | tuple)}
+    if not 0 < math.prod(map(len, lists.values())) <= MAX_SETTINGS:
+        raise InputError(f"{key}: its lists should give from 1 to the limit of {MAX_SETTINGS} settings")
+    settings = []
+    for values in itertools.product(*lists.values()):
+        single = dict(given)
+        for name, value in zip(lists, values, strict=True):
+            single = with_value(single, name, value)
+        weights = None
+        if str(single.get("weights")).endswith(".npz"):
+            weights = (folder / Path(single.pop("weights")).expanduser()).resolve()
+        params = validated(params_class, single, folder, key).model_dump(exclude_unset=True)
+        settings.append(Setting(codec_id, params, label, label, tuple(lists), weights, index))
+    return settings
+
+
+def _labelled(setting: Setting, kin: list[Setting]) -> Setting:
+    values = [_all_values(other) for other in kin]
+    own = _all_values(setting)
+    swept = {name for other in kin for name in other.swept}
+    varying = [name for name in own if name in swept or any(other.get(name) != own[name] for other in values)]
+    # Training budgets often follow the ratio. They enter the label only if nothing else tells two settings apart.
+    main = [name for name in varying if name in swept or not name.startswith(("train", "weights"))]
+    if len({tuple(str(other.get(name)) for name in main) for other in values}) == len(values):
+        varying = main
+    numeric = [name for name in varying if type(own[name]) in (int, float)]
+    size = next((name for name in [*_SIZE_PARAMETERS, *numeric] if name in varying), None)
+
+    def text(names: list[str]) -> str:
+        return " ".join([setting.label, *(f"{name}={as_text(name, own[name])}" for name in names)])
+
+    return replace(setting, label=text(varying), series=text([name for name in varying if name != size]))
+
+
+def _all_values(setting: Setting) -> dict[str, Any]:
+    values = dict(flattened(codec_class(setting.id).Params(**setting.params).model_dump()))
+    return {"id": setting.id} | values | {"weights": setting.weights or values.get("weights")}

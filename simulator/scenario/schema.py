@@ -1,0 +1,143 @@
+"""The scenario: frozen, validated data."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+
+from feedback_plugins.dimensions import Setup
+from feedback_plugins.errors import InputError
+from feedback_plugins.params import Number, Params
+from simulator.channels.arrays import Arrays, BsArray, UeArray
+from simulator.channels.config import ChannelConfig
+from simulator.link.config import EstimationConfig, LinkConfig, UplinkConfig, check_link
+
+MAX_DROPS = 10**8
+MAX_DROP_ENTRIES = 2**29  # 4 GB of complex64
+
+
+class Until(Params):
+    """Stop adding test drops once every row's interval is this narrow."""
+
+    column: Literal["rate", "throughput_mbps", "sgcs", "rho", "nmse_db", "nmse_full_db"] = "rate"
+    half_width: Number = Field(gt=0, description="Of the 95% interval, in the column's unit")
+
+
+class Drops(Params):
+    """Independent draws. The three splits never overlap."""
+
+    train: int = Field(10_000, ge=0, le=MAX_DROPS, description="Of one user each; made only if a codec trains")
+    validation: int | None = Field(None, ge=1, le=MAX_DROPS, description="A tenth of train by default, at most 2,000")
+    test: int = Field(1000, ge=1, le=MAX_DROPS, description="With until, the most that are run")
+    until: Until | None = None
+
+    @property
+    def validation_count(self) -> int:
+        return self.validation or min(max(self.train // 10, 1), 2000)
+
+
+class Ofdm(Params):
+    subcarriers: int = Field(1024, ge=1, le=65_536)
+    spacing_hz: Number = Field(15e3, ge=1, le=1e9)
+    subbands: int = Field(13, ge=1, le=65_536, description="Of equal width, to within a subcarrier")
+
+
+class Feedback(Params):
+    reports: int = Field(1, ge=1, le=10_000, description="In a drop")
+    period_s: Number = Field(0.005, gt=0, le=3600)
+    delay_s: Number = Field(0.0, ge=0, le=3600, description="From measuring the channel to sending on it")
+    taps: int = Field(32, ge=1, description="Delay columns kept in the angular-delay view")
+    first_tap: int = Field(0, description="The first of them; a negative one wraps round")
+    warmup: int = Field(0, ge=0, description="Reports that are run but not scored")
+
+
+class Plot(Params):
+    """A figure besides the standard ones, of any two columns."""
+
+    x: str
+    y: str
+    where: dict[str, Any] = Field({}, description="Keep the rows whose column has this value, or one of these")
+
+
+class Scenario(Params):
+    """A study of feedback codecs on a channel. Every key but `channel.model` and `codecs` has a default."""
+
+    description: str = ""
+    seed: int = Field(1, ge=0)
+    drops: Drops = Drops()
+    channel: ChannelConfig
+    train_channel: ChannelConfig | None = Field(None, description="Codecs train on this, if it is not `channel`")
+    bs: BsArray = BsArray()
+    ue: UeArray = UeArray()
+    ofdm: Ofdm = Ofdm()
+    feedback: Feedback = Feedback()
+    estimation: EstimationConfig = EstimationConfig()
+    uplink: UplinkConfig = UplinkConfig()
+    link: LinkConfig = LinkConfig()
+    codecs: list[Any] = Field(min_length=1, description="Ids, or mappings of an id and parameters; a list sweeps one")
+    sweep: dict[str, list[Any]] = Field({}, description="Dotted keys and their values. Every combination is run")
+    baseline: str | None = Field(None, description="The codec id or series that the others are compared with")
+    plots: list[Plot] = []
+
+    _folder: Path = PrivateAttr()
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths count from."""
+        return self._folder
+
+    @property
+    def arrays(self) -> Arrays:
+        return Arrays(self.bs, self.ue)
+
+    @property
+    def setup(self) -> Setup:
+        return Setup(
+            **self.bs.model_dump(include={"rows", "columns", "polarizations"}),
+            **self.ofdm.model_dump(),
+            **self.feedback.model_dump(exclude={"warmup"}),
+            rx=self.ue.antennas,
+            rank=self.link.ranks(self.ue.antennas)[-1],
+        )
+
+    @property
+    def drop_entries(self) -> int:
+        """The complex numbers in one drop's frequency responses."""
+        return self.link.users * self.feedback.reports * self.setup.real_size("frequency") // 2
+
+    @model_validator(mode="after")
+    def _complete(self, info: ValidationInfo) -> Self:
+        self._folder = (info.context or {}).get("folder", Path.cwd())
+        for section, defaults in self.channel.defaults().items():
+            self._set_defaults(section, defaults)
+        self._set_defaults("ofdm", {"subbands": min(self.ofdm.subbands, self.ofdm.subcarriers)})
+        self._set_defaults("feedback", {"taps": min(self.feedback.taps, self.ofdm.subcarriers)})
+        if not self.sweep:  # otherwise each point is checked, with its own values
+            self._check()
+        return self
+
+    def _set_defaults(self, name: str, defaults: dict[str, Any]) -> None:
+        """The new values still count as unset, so that each point of a sweep finds its own."""
+        section: Params = getattr(self, name)
+        completed = type(section)(**section.model_dump() | defaults | section.model_dump(exclude_unset=True))
+        object.__setattr__(completed, "__pydantic_fields_set__", section.model_fields_set)
+        self.__dict__[name] = completed
+
+    def _check(self) -> None:
+        ofdm, feedback = self.ofdm, self.feedback
+        sizes = {"ofdm.subbands": ofdm.subbands, "feedback.taps": feedback.taps}
+        for key, value in (sizes | {"feedback.first_tap": feedback.first_tap}).items():
+            if abs(value) > ofdm.subcarriers:
+                raise InputError(f"{key}: {value} is beyond the {ofdm.subcarriers} subcarriers")
+        if feedback.warmup >= feedback.reports:
+            raise InputError(f"feedback.warmup: {feedback.warmup} leaves none of {feedback.reports} reports to score")
+        if self.drop_entries > MAX_DROP_ENTRIES:
+            raise InputError(
+                f"one drop has {self.drop_entries:,} channel entries (users × reports × UE antennas × ports × "
+                f"subcarriers), over the limit of {MAX_DROP_ENTRIES:,}"
+            )
+        if self.drops.until and self.drops.until.column == "throughput_mbps" and self.link.throughput == "none":
+            raise InputError("drops.until.column: there is no throughput_mbps while link.throughput is none")
+        check_link(self.setup, self.link, self.estimation, self.uplink)
+        for channel in filter(None, (self.channel, self.train_channel)):
+            channel.check(self.setup, self.arrays)

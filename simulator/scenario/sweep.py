@@ -1,0 +1,81 @@
+"""A scenario's `sweep` as single points."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from feedback_plugins.errors import InputError
+from feedback_plugins.params import Params
+from simulator.scenario.keys import as_text, flattened, with_value
+from simulator.scenario.problems import validated
+from simulator.scenario.schema import Scenario
+
+MAX_POINTS = 10_000
+_NOT_SWEPT = {"sweep", "baseline", "plots", "description"}
+
+
+@dataclass(frozen=True)
+class Point:
+    """A scenario with no sweep, and the value of each swept key in it, as its column holds it."""
+
+    scenario: Scenario
+    columns: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return ", ".join(f"{key}={as_text(key, value)}" for key, value in self.columns.items())
+
+
+def expand_sweep(scenario: Scenario) -> list[Point]:
+    sweep = scenario.sweep
+    if not sweep:
+        return [Point(scenario, {})]
+    for key, values in sweep.items():
+        if key.partition(".")[0] in _NOT_SWEPT:
+            raise InputError(f"sweep.{key}: cannot be swept")
+        if not values or len({str(value) for value in values}) < len(values):
+            raise InputError(f"sweep.{key}: should list one or more values, each once")
+    count = math.prod(map(len, sweep.values()))
+    if count > MAX_POINTS:
+        raise InputError(f"sweep: {count:,} points are over the limit of {MAX_POINTS:,}")
+    base = scenario.model_dump(exclude_unset=True, exclude={"sweep"})
+    return [
+        _point(base, dict(zip(sweep, values, strict=True)), scenario) for values in itertools.product(*sweep.values())
+    ]
+
+
+def _point(base: dict[str, Any], values: dict[str, Any], scenario: Scenario) -> Point:
+    try:
+        for key in sorted(values, key=len):  # a section before the keys in it
+            base = with_value(base, key, values[key])
+        single = validated(Scenario, base, scenario.folder)
+    except InputError as error:
+        raise InputError(f"sweep: at {Point(scenario, values).name}: {error}") from None
+    return Point(single, {key: _cell(single, key, value) for key, value in values.items()})
+
+
+def _cell(scenario: Scenario, key: str, given: Any) -> Any:
+    """A number as the schema read it (`1/2` is 0.5); anything else as text."""
+    read: Any = scenario
+    for step in key.split("."):
+        read = getattr(read, step, None) if isinstance(read, Params) else None
+    read = read[0] if isinstance(read, tuple) and len(read) == 1 else read
+    for value in (read, given):
+        if type(value) in (int, float):
+            return value
+    if isinstance(given, dict) and "model" in given:
+        return f"{given['model']} {as_text(key, {k: v for k, v in given.items() if k != 'model'})}".removesuffix(
+            " default"
+        )
+    return as_text(key, given)
+
+
+def resolved(scenario: Scenario, points: list[Point]) -> dict[str, Any]:
+    """The scenario as JSON data, with every default written out that all its points share."""
+    data = scenario.model_dump(mode="json", exclude_unset=True)
+    whole = [dict(flattened(point.scenario.model_dump(mode="json", exclude=_NOT_SWEPT))) for point in points]
+    for key, value in whole[0].items():
+        if all(key in other and other[key] == value for other in whole):
+            data = with_value(data, key, value)
+    return {name: data[name] for name in Scenario.model_fields if name in data}

@@ -1,0 +1,107 @@
+"""The best linear code, as the baseline for everything that learns."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from feedback_plugins.codeword import CodewordCodec
+from feedback_plugins.contract import State, TrainingData, Weights
+from feedback_plugins.dimensions import Setup
+from feedback_plugins.errors import InputError
+from feedback_plugins.klt import allocate_bits, fit_klt
+from feedback_plugins.registry import register
+
+_POOLED_COMPONENTS = 2048  # bounds the basis when many reports of a large array are pooled
+
+
+@register("pca")
+class Pca(CodewordCodec):
+    """Principal components of the training drops, with the bits shared out by variance.
+
+    With `causal: false` the transform also runs across a drop's reports, and the strongest coefficients of the whole
+    sequence are dealt out to the reports in turn.
+    """
+
+    class Params(CodewordCodec.Params):
+        bits: int | None = Field(None, ge=1, description="Bits in a report, in place of ratio and quantizer_bits")
+        allocate: bool = Field(True, description="Give strong components more bits; quantizer_bits is then the mean")
+        causal: bool = Field(True, description="False codes all the reports of a drop together")
+
+    def __init__(self, setup: Setup, params: Any) -> None:
+        if params.bits is not None:
+            defaults = self.Params()
+            if params.quantizer_bits is not None or params.ratio != defaults.ratio or not params.allocate:
+                raise InputError("bits chooses the components and their widths. Remove ratio, quantizer_bits, allocate")
+            # No more components than bits can be sent. Those left without a bit cost nothing.
+            params = params.model_copy(update={"ratio": min(1, params.bits / setup.real_size()), "quantizer_bits": 1})
+        super().__init__(setup, params)
+        self.causal = params.causal
+        if params.bits is not None:
+            self.ratio = None
+
+    def fit_transform(self, data: TrainingData) -> Weights:
+        pooled = 1 if self.causal else data.train.shape[1]
+        count = -(-self.length // 2)
+        count = max(count, min(pooled * count, _POOLED_COMPONENTS))
+        klt = fit_klt(data, self.setup.real_size() // 2, count)
+        return {
+            "basis": klt["basis"][:count],
+            "variances": klt["variances"][:count],
+            "temporal": klt["temporal"][:pooled, :pooled],
+        }
+
+    def load_transform(self, weights: Weights) -> None:
+        self.basis, self.variances, self.temporal = weights["basis"], weights["variances"], weights["temporal"]
+        self.analysis = np.ascontiguousarray(self.basis.conj().T)
+
+    def bit_widths(self, codewords: np.ndarray) -> np.ndarray:
+        if not self.params.allocate:
+            return super().bit_widths(codewords)
+        return allocate_bits(codewords.var(axis=0), self.params.bits or self.length * self.params.quantizer_bits)
+
+    def compress(self, report: np.ndarray, state: State) -> np.ndarray:
+        return self.compress_sequence(report[:, None])[:, 0]
+
+    def expand(self, codeword: np.ndarray, state: State) -> np.ndarray:
+        return self.expand_sequence(codeword[:, None], np.ones((len(codeword), 1), bool))[:, 0]
+
+    def compress_sequence(self, reports: np.ndarray) -> np.ndarray:
+        drops, count = reports.shape[:2]
+        spatial = (reports.reshape(drops * count, -1) @ self.analysis).reshape(drops, count, -1)
+        if self.causal:
+            return spatial.view(np.float32)[..., : self.length]
+        codewords = np.empty((drops, count, self.length), np.float32)
+        for group in self._groups(count):
+            modes, order = self._across_reports(group.stop - group.start)
+            values = (modes.conj().T @ spatial[:, group]).view(np.float32).reshape(drops, -1)
+            codewords[:, group] = values[:, order] / np.sqrt(len(modes))
+        return codewords
+
+    def expand_sequence(self, codewords: np.ndarray, received: np.ndarray) -> np.ndarray:
+        drops, count = codewords.shape[:2]
+        spatial = np.zeros((drops, count, len(self.basis)), np.complex64)
+        if self.causal:
+            spatial.view(np.float32)[..., : self.length] = codewords
+        else:
+            for group in self._groups(count):
+                modes, order = self._across_reports(group.stop - group.start)
+                values = np.zeros((drops, len(modes) * 2 * len(self.basis)), np.float32)
+                values[:, order] = codewords[:, group] * received[:, group, None] * np.sqrt(len(modes))
+                spatial[:, group] = modes @ values.view(np.complex64).reshape(drops, len(modes), -1)
+        return (spatial.reshape(drops * count, -1) @ self.basis).reshape(drops, count, *self.setup.shape(self.view))
+
+    def cost(self) -> dict[str, float]:
+        flops = 8.0 * (self.basis.size + (0 if self.causal else len(self.temporal) * len(self.basis)))
+        return {"parameters": 2.0 * self.basis.size, "encoder_flops": flops, "decoder_flops": flops}
+
+    def _groups(self, count: int) -> list[slice]:
+        """Reports are pooled as many at a time as in training."""
+        return [slice(at, min(at + len(self.temporal), count)) for at in range(0, count, len(self.temporal))]
+
+    def _across_reports(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The temporal basis [report, mode], and for each [report, entry] its place in [mode, component, part]."""
+        powers, modes = np.linalg.eigh(self.temporal[:count, :count])
+        variances = np.outer(np.maximum(powers, 0), np.repeat(self.variances, 2))
+        strongest = np.argsort(-variances, axis=None, kind="stable")[: count * self.length]
+        return modes.astype(np.complex64), strongest.reshape(self.length, count).T

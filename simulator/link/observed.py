@@ -1,0 +1,86 @@
+"""What all the codecs of a study share for one batch of drops, each part made when it is first asked for."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+import numpy as np
+
+from feedback_plugins.dimensions import Setup, View
+from simulator.channels.drawn import Drawn
+from simulator.channels.response import Response
+from simulator.link.config import RESOURCE_BLOCK, EstimationConfig, LinkConfig
+from simulator.link.estimation import estimate, evenly_spaced
+from simulator.metrics.accuracy import energy
+from simulator.streams import Links
+
+Result = TypeVar("Result")
+
+
+def _once(method: Callable[..., Result]) -> Callable[..., Result]:
+    """Cache on the instance. Before Python 3.12, `cached_property` makes all threads take turns."""
+
+    @wraps(method)
+    def cached(self: "Observed", *arguments: Any) -> Result:
+        key = method.__name__, *arguments
+        if key not in self.cache:
+            self.cache[key] = method(self, *arguments)
+        return self.cache[key]
+
+    return cached
+
+
+class Observed:
+    """One batch as the UEs measure it, over all reports, and as it is at the time of use, over the scored ones."""
+
+    def __init__(
+        self, setup: Setup, link: LinkConfig, estimation: EstimationConfig, warmup: int, drawn: Drawn, links: Links
+    ) -> None:
+        self.setup, self.link, self.estimation = setup, link, estimation
+        self.warmup, self.drawn, self.links = warmup, drawn, links
+        self.cache: dict[tuple, Any] = {}
+
+    @_once
+    def estimate(self) -> Response:
+        return estimate(self.drawn.now, self.estimation, self.links, self.drawn.gain)
+
+    @_once
+    def measured(self, view: View) -> np.ndarray:
+        """The UE's estimate in this view: complex64 [link, report, ...]."""
+        return self.estimate().view(view)
+
+    @_once
+    def truth(self, view: View) -> np.ndarray:
+        """The channel at the time of use in this view: complex64 [link, scored report, ...]."""
+        if self.estimate() is self.drawn.later and (self.warmup == 0 or ("measured", view) in self.cache):
+            return np.ascontiguousarray(self.measured(view)[:, self.warmup :])
+        return np.ascontiguousarray(self.drawn.later.select(times=slice(self.warmup, None)).view(view))
+
+    @_once
+    def true_energy(self, view: View) -> np.ndarray:
+        """The squared norm of `truth(view)`: float64 [link, scored report]."""
+        return energy(self.truth(view))
+
+    @_once
+    def sounded(self) -> tuple[np.ndarray, np.ndarray]:
+        """One subcarrier of each resource block, and the UE's estimate there: [link, scored report, rx, tx, block]."""
+        subcarriers = evenly_spaced(self.setup.subcarriers, self.setup.subcarriers // RESOURCE_BLOCK)
+        if self.estimate() is self.drawn.later:
+            return subcarriers, self.truth("frequency").take(subcarriers, axis=-1)
+        return subcarriers, self.measured("frequency")[:, self.warmup :].take(subcarriers, axis=-1)
+
+    @_once
+    def snr(self) -> np.ndarray:
+        """Linear, with each link's own gain: float64 [link, snr]."""
+        return np.maximum(self.drawn.gain, 1e-20)[:, None] * 10 ** (np.array(self.link.snr_db) / 10)
+
+    @_once
+    def ranks(self) -> np.ndarray:
+        """Int [link, snr]. Left to itself, a UE takes the rank that its first estimate promises most for."""
+        choices = self.link.ranks(self.setup.rx)
+        if len(choices) == 1:
+            return np.full(self.snr().shape, choices[0])
+        values = np.maximum(self.estimate().select(times=slice(1)).eigenpairs(self.setup)[1], 0)
+        share = self.snr()[..., None, None] / self.link.users
+        rates = [np.log1p(share / rank * values[:, :, :rank]).sum(axis=(-1, -2)) for rank in choices]
+        return np.array(choices)[np.argmax(rates, axis=0)]

@@ -4,6 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from simulator.channels.cost2100.config import IndoorOptions, OutdoorOptions
+from simulator.channels.files.config import FileOptions
 from simulator.channels.tr38901.config import CdlOptions, SystemLevelOptions
 
-ChannelConfig = Annotated[SystemLevelOptions | CdlOptions, Field(discriminator="model")]
+ChannelConfig = Annotated[
+    SystemLevelOptions | CdlOptions | IndoorOptions | OutdoorOptions | FileOptions,
+    Field(discriminator="model"),
+]

@@ -1,7 +1,7 @@
 """Channels of hundreds of paths whose delays move, gathered on a grid of half taps.
 
-This is the non-uniform FFT: each path is spread over a few cells by a smooth kernel, and the kernel's spectrum is divided
-out afterwards. The error is about −115 dB, and the cost of every view no longer grows with the number of paths.
+This is the non-uniform FFT: each path is spread over a few cells by a smooth kernel, whose spectrum is divided out
+afterwards. The error is about −115 dB, and the cost of every view no longer grows with the number of paths.
 """
 
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class GridResponse(Response):
         # A quadratic form in the cells with a Toeplitz matrix, which a transform of twice their number diagonalises.
         count, result = self.setup.subcarriers, np.empty(self.cells.shape[:2])
         for link, cells in enumerate(self.cells):
-            used = len(np.trim_zeros(cells[:, :, 0, 0].any(axis=0) | cells[:, :, -1, -1].any(axis=0), "b"))
+            used = len(np.trim_zeros(cells[:, :, 0, 0].any(axis=0), "b"))
             weights = _energy_weights(count, min(scipy.fft.next_fast_len(2 * used + 1, True), _CELLS_PER_TAP * count))
             spectrum = scipy.fft.fft(cells[:, : max(used, 1)], len(weights), axis=1)
             values = spectrum.view(np.float32).reshape(*spectrum.shape[:2], -1)
@@ -69,11 +69,11 @@ def grid_plane_waves(
     gain: np.ndarray,
     delay_s: np.ndarray,
     steps: list[tuple[int, np.ndarray]],
-) -> GridResponse:
-    """The sum of plane waves, each of one `link` [path], with `gain` on the lowest subcarrier and `delay_s` [path, time].
+) -> np.ndarray:
+    """The cells of a sum of plane waves, each of one `link` [path], with `gain` and `delay_s` [path, time].
 
-    `steps` gives, for each axis of the antennas [rx, tx] from the fastest, its length and the phase [path, time] from
-    one element to the next, in turns.
+    The gain is that on the lowest subcarrier. `steps` gives, for each axis of the antennas [rx, tx] from the fastest,
+    its length and the phase [path, time] from one element to the next, in turns.
     """
     size = _CELLS_PER_TAP * setup.subcarriers
     turns = delay_s * setup.spacing_hz
@@ -82,14 +82,14 @@ def grid_plane_waves(
     first, fraction = (turns * size).astype(np.int64), (turns * size % 1).astype(np.float32)
     steps = [step for step in steps if step[0] > 1] or steps[:1]
     lengths = np.array([length for length, _ in steps])
-    cells = np.zeros((links, gain.shape[1], min(first.max() + _WIDTH, size), setup.rx * setup.tx), np.complex64)
+    cells = np.zeros((links, gain.shape[1], min(first.max() + _WIDTH, size), lengths.prod()), np.complex64)
     chunk = max(1, _CHUNK_PATHS // gain.shape[1])
     for start in range(0, len(link), chunk):
         part = slice(start, start + chunk)
         weights = _kernel(np.arange(_WIDTH, dtype=np.float32)[:, None, None] - _ORIGIN - fraction[part])
         turned = phasors(np.stack([step[part] for _, step in steps]))
         _spread(link[part], gain[part], first[part], weights, turned, lengths, cells.view(np.float32))
-    return GridResponse(setup, cells.reshape(*cells.shape[:3], setup.rx, setup.tx))
+    return cells.reshape(*cells.shape[:3], -1, setup.tx)
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -6,14 +6,18 @@ import numpy as np
 
 from feedback_plugins.dimensions import Setup
 from simulator.channels.response import Response
-from simulator.streams import Links
+from simulator.streams import Links, Split
 
 
 class ChannelModel(ABC):
     """A link's channel depends on the seed, the split and the link's number alone, never on the batch that it is in.
 
-    `draw` may be called from several threads at once.
+    `draw` may be called from several threads at once. The other methods matter only to a model that reads files.
     """
+
+    reads_files = False
+    #: Whether its scale is the links' power relative to the SNR, whatever the options say.
+    keeps_power = False
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -21,3 +25,26 @@ class ChannelModel(ABC):
     @abstractmethod
     def draw(self, links: Links, times_s: np.ndarray) -> Response:
         """The channels of `links` at `times_s` [time], in any order, from one draw each, at the model's scale."""
+
+    def prepare(self, trains: bool) -> None:
+        """Told once, before all else, whether training drops will be asked for."""
+        return
+
+    def available(self, split: Split) -> int | None:
+        """The links that a split has, or None if there is no end to them."""
+        return None
+
+    def notes(self) -> list[str]:
+        return []
+
+    def contents(self) -> object:
+        """What its files hold, as hashes in JSON data."""
+        return None
+
+    def energy_share(self, links: Links) -> np.ndarray | float:
+        """The share [link] of the channels' energy that `draw` gives: under 1 if only the kept taps were stored."""
+        return 1.0
+
+    def csinet_reference(self, links: Links) -> np.ndarray | None:
+        """The literature's `HF_all` [link, report, rx, angle, 125], if the model has it."""
+        return None

@@ -1,32 +1,76 @@
 """The options that every channel model has, and the hooks through which a scenario asks about its model."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 from pydantic import Field
 
 from feedback_plugins.dimensions import Setup
+from feedback_plugins.errors import InputError
 from feedback_plugins.params import Number, Params
 from simulator.channels.arrays import Arrays
 
 if TYPE_CHECKING:
     from simulator.channels.model import ChannelModel
 
+#: Parts of a scenario as plain data, such as `{"ofdm": {"subcarriers": 257}}`.
+Sections = dict[str, Any]
+
+CSINET_BAND = {"subcarriers": 1024, "spacing_hz": 20e6 / 1024}
+_MOST_STEPS = 20_000
+
+
+class TimeModel(Params):
+    """H(t + 1) = (1 − α²) H(t) + α² u(t) from one report to the next, in place of the model's own motion."""
+
+    alpha: Number = Field(0.1, ge=0, lt=1)
+    sigma: Number = Field(1e-3, ge=0, le=1e3, description="Of u's real and imaginary parts, for taps that peak at 0.5")
+
+
+class ArrayErrors(Params):
+    """A normal error in each base station port, the same on all subcarriers and reports."""
+
+    gain_db: Number = Field(0.0, ge=0, le=20, description="Standard deviation")
+    phase_deg: Number = Field(0.0, ge=0, le=360, description="Standard deviation")
+    redraw: bool = Field(False, description="New errors for each link, so that training cannot learn them")
+
 
 class ChannelOptions(Params):
     """A `Path` field is made absolute, from the scenario's folder, before any hook is called."""
 
+    #: Options that only say where the values are. A hash of the values stands for them.
+    covered_by_contents: ClassVar[set[str]] = set()
+
     model: str
     path_loss: bool = Field(False, description="Keep the model's own power in the link, in place of mean |H|² = 1")
+    reference_loss_db: Number = Field(
+        0.0, ge=-300, le=300, description="With path_loss, the loss at which snr_db holds"
+    )
+    time_model: TimeModel | None = None
+    array_errors: ArrayErrors | None = None
+    csinet_rho: bool = Field(False, description="Add the column rho_csinet_125, the ρ of the CsiNet literature")
 
-    def defaults(self) -> dict[str, dict[str, Any]]:
-        """Defaults for other sections of the scenario, such as `{"ofdm": {"subcarriers": 257}}` from a file."""
+    def defaults(self, given: Sections) -> Sections:
+        """Defaults for the scenario's sections, such as a file's sizes. `given` is what the user wrote."""
         return {}
 
     def check(self, setup: Setup, arrays: Arrays) -> None:
         """Raise `InputError` if the model cannot serve these sizes. It must be quick."""
+        if self.reference_loss_db and not self.path_loss:
+            raise InputError("channel.reference_loss_db: it has no effect unless channel.path_loss is true")
+        steps = setup.delay_s / setup.period_s
+        if self.time_model and (abs(steps - round(steps)) > 1e-6 or steps > _MOST_STEPS):
+            raise InputError(
+                f"feedback.delay_s: channel.time_model moves once a report, so the delay must be a whole number of "
+                f"periods of {setup.period_s:g} s, up to {_MOST_STEPS:,}"
+            )
 
     def build(self, setup: Setup, arrays: Arrays) -> "ChannelModel":
         raise NotImplementedError
+
+    def model_times(self, setup: Setup) -> np.ndarray:
+        """The times at which the model itself is asked for the channel."""
+        return np.zeros(1) if self.time_model else report_times(setup)
 
 
 class GeneratedOptions(ChannelOptions):
@@ -34,3 +78,17 @@ class GeneratedOptions(ChannelOptions):
 
     carrier_hz: Number = Field(4e9, ge=1e7, le=1e12)
     speed_kmh: Number = Field(3.0, ge=0, le=2000, description="Of the UE, in a random horizontal direction")
+
+    def check(self, setup: Setup, arrays: Arrays) -> None:
+        super().check(setup, arrays)
+        band_hz = setup.subcarriers * setup.spacing_hz
+        if band_hz >= 2 * self.carrier_hz:
+            raise InputError(
+                f"ofdm: a band of {band_hz:g} Hz about a carrier of {self.carrier_hz:g} Hz reaches below 0 Hz"
+            )
+
+
+def report_times(setup: Setup) -> np.ndarray:
+    """When the reports are measured and then, if there is a delay, when they are used: seconds [time]."""
+    times_s = np.arange(setup.reports) * setup.period_s
+    return np.concatenate([times_s, times_s + setup.delay_s]) if setup.delay_s else times_s

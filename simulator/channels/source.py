@@ -1,11 +1,15 @@
 """A scenario's channels: the model's draws at the report times, scaled as the metrics define."""
 
+from pathlib import Path
+
 import numpy as np
 
 from feedback_plugins.dimensions import Setup
+from simulator.channels import csinet_rho
 from simulator.channels.arrays import Arrays
 from simulator.channels.drawn import Drawn
-from simulator.channels.options import ChannelOptions
+from simulator.channels.options import ArrayErrors, ChannelOptions, report_times
+from simulator.channels.time_model import evolve
 from simulator.streams import Links, Split
 
 
@@ -16,38 +20,96 @@ class ChannelSource:
         """`trains`: whether the study needs training drops, which a single file must then set aside."""
         self.options, self.setup, self.arrays, self.trains = options, setup, arrays, trains
         self.model = options.build(setup, arrays)
+        self.model.prepare(trains)
+
+    @property
+    def keeps_power(self) -> bool:
+        """Whether links differ in their `Drawn.gain`."""
+        return self.options.path_loss or self.model.keeps_power
 
     def available(self, split: Split) -> int | None:
         """The links that a split has, or None if there is no end to them."""
-        return None
+        return self.model.available(split)
 
     def notes(self) -> list[str]:
         """What the user should be told about the channels, such as the number of drops left out."""
-        return []
+        loss_db = self.options.reference_loss_db
+        path_loss = (
+            f"Path loss is on: snr_db is the SNR of a link that loses {loss_db:g} dB (channel.reference_loss_db)."
+        )
+        return self.model.notes() + [path_loss] * self.options.path_loss
 
     def fingerprint(self) -> dict[str, object]:
         """All that shapes the channels, apart from the setup and the seed, as JSON data: contents, never paths."""
-        sections = {"channel": self.options, "bs": self.arrays.bs, "ue": self.arrays.ue}
-        return {name: section.model_dump(mode="json") for name, section in sections.items()}
+        paths = {name for name, value in self.options if isinstance(value, Path)}
+        return {
+            "channel": self.options.model_dump(mode="json", exclude=paths | self.options.covered_by_contents),
+            "contents": self.model.contents(),
+            "bs": self.arrays.bs.model_dump(mode="json"),
+            "ue": self.arrays.ue.model_dump(mode="json"),
+        }
 
     def extra_metrics(self, links: Links, recovered: np.ndarray) -> dict[str, np.ndarray]:
-        """Columns particular to this source, as values [link], from Ĝ [link, report, rx, tx, tap]."""
-        return {}
+        """Columns of this source alone, as values [link], from Ĝ [link, report, rx, tx, tap] of the last reports."""
+        reference = self._csinet_reference(links)
+        if reference is None:
+            return {}
+        return {csinet_rho.COLUMN: csinet_rho.csinet_rho(reference[:, -recovered.shape[1] :], recovered, self.setup)}
 
     def portable(self, links: Links) -> "ChannelSource | None":
         """A picklable source that serves `links` on a machine without our files, or None if no file is needed."""
-        return None
+        return _Excerpt(self, links) if self.model.reads_files else None
 
     def draw(self, links: Links) -> Drawn:
-        setup = self.setup
-        times_s = np.arange(setup.reports) * setup.period_s
-        if setup.delay_s:
-            times_s = np.concatenate([times_s, times_s + setup.delay_s])
-        response = self.model.draw(links, times_s)
+        setup, options = self.setup, self.options
+        response = self.model.draw(links, options.model_times(setup))
+        if options.array_errors:
+            response = response.scaled(_port_factors(options.array_errors, links, setup.tx))
+        if options.time_model:
+            steps = np.rint(report_times(setup) / setup.period_s).astype(int)
+            response = evolve(response, links, steps, options.time_model.alpha, options.time_model.sigma)
         measured = slice(setup.reports)
         entries = setup.rx * setup.tx * setup.subcarriers
         power = response.select(times=measured).energy().mean(axis=1, dtype=np.float64) / entries
+        power /= self.model.energy_share(links)
         response = response.scaled(power[:, None] ** -0.5)
         now = response.select(times=measured)
         later = response.select(times=slice(setup.reports, None)) if setup.delay_s else now
-        return Drawn(now, later, power if self.options.path_loss else np.ones(len(links)))
+        return Drawn(
+            now, later, power * 10 ** (options.reference_loss_db / 10) if self.keeps_power else np.ones(len(links))
+        )
+
+    def _csinet_reference(self, links: Links) -> np.ndarray | None:
+        stored = self.model.csinet_reference(links)
+        if stored is None and self.options.csinet_rho:
+            return csinet_rho.reference_of(self.draw(links).now.frequency())
+        return stored
+
+
+class _Excerpt(ChannelSource):
+    """A run of links, drawn beforehand. It serves `draw` and `extra_metrics` only."""
+
+    def __init__(self, source: ChannelSource, links: Links) -> None:
+        self.options, self.setup, self.arrays, self.trains = source.options, source.setup, source.arrays, source.trains
+        self._links, self._drawn, self._reference = links, source.draw(links), source._csinet_reference(links)
+
+    def draw(self, links: Links) -> Drawn:
+        whole, part = self._drawn, self._part(links)
+        now = whole.now.select(part)
+        return Drawn(now, now if whole.later is whole.now else whole.later.select(part), whole.gain[part])
+
+    def _csinet_reference(self, links: Links) -> np.ndarray | None:
+        return None if self._reference is None else self._reference[self._part(links)]
+
+    def _part(self, links: Links) -> slice:
+        part = slice(links.start - self._links.start, links.stop - self._links.start)
+        assert self._links[part] == links
+        return part
+
+
+def _port_factors(errors: ArrayErrors, links: Links, ports: int) -> np.ndarray:
+    """Complex [link, tx]. Unless they are redrawn, all users and all splits meet one array."""
+    rngs = (links if errors.redraw else Links(links.seed, "test", 0, 1)).rngs("array errors")
+    gain, phase = np.stack([rng.standard_normal((2, ports)) for rng in rngs], axis=1)
+    factors = 10 ** (errors.gain_db * gain / 20) * np.exp(1j * np.radians(errors.phase_deg) * phase)
+    return np.broadcast_to(factors, (len(links), ports))

@@ -108,7 +108,7 @@ class Scenario(Params):
     @model_validator(mode="after")
     def _complete(self, info: ValidationInfo) -> Self:
         self._folder = (info.context or {}).get("folder", Path.cwd())
-        for section, defaults in self.channel.defaults().items():
+        for section, defaults in self.channel.defaults(self.model_dump(exclude_unset=True)).items():
             self._set_defaults(section, defaults)
         self._set_defaults("ofdm", {"subbands": min(self.ofdm.subbands, self.ofdm.subcarriers)})
         self._set_defaults("feedback", {"taps": min(self.feedback.taps, self.ofdm.subcarriers)})

@@ -41,7 +41,10 @@ class Users(Table):
 
 @dataclass(frozen=True)
 class Scatterers(Table):
-    """All [cluster, path], for the two sides of a cluster. `cross_turns` is the second polarisation's extra phase."""
+    """All [cluster, path], for the two sides of a cluster.
+
+    `cross_turns` [cluster, path, 3] has the phases of the other three pairs of polarisations, relative to the first.
+    """
 
     bs_side: np.ndarray
     bs_height_m: np.ndarray
@@ -157,7 +160,7 @@ def _links_of_regions(rng: np.random.Generator, parameters: Parameters, users: U
 
 
 def _draw_spreads(rng: np.random.Generator, parameters: Parameters, count: int) -> tuple[np.ndarray, ...]:
-    """Shadowing, the radial half-axis in metres, and the tangents of half of the four angular spreads: each [cluster]."""
+    """Shadowing, the radial half-axis in metres, and the tangent of half of each angular spread: all [cluster]."""
     normal = rng.standard_normal((count, 6)) @ np.linalg.cholesky(parameters.correlation).T
     shadowing, delay_ns, *angles = (parameters.spread_medians * 10 ** (normal * parameters.spread_sigmas_db / 10)).T
     return shadowing, LIGHT_M_S * delay_ns * 1e-9 / 2, *np.tan(np.radians(angles) / 2)
@@ -167,7 +170,7 @@ def _draw_weights(rng: np.random.Generator, power: np.ndarray, parameters: Param
     shape = len(power), parameters.paths_per_cluster
     shares = rng.standard_exponential(shape)
     amplitude = np.sqrt(shares * (power / shares.sum(axis=1))[:, None]).astype(np.float32)
-    return amplitude * phasors(rng.random(shape, np.float32)), rng.random(shape, np.float32)
+    return amplitude * phasors(rng.random(shape, np.float32)), rng.random((*shape, 3), np.float32)
 
 
 def _directions(rng: np.random.Generator, shape: int | tuple[int, ...]) -> np.ndarray:

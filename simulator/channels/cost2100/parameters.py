@@ -19,7 +19,6 @@ class DirectPath:
 class Parameters:
     """The six spreads are shadowing, delay (ns), BS and UE azimuth, BS and UE elevation (degrees)."""
 
-    carrier_hz: float
     cell_radius_m: float
     region_radius_m: float
     transition_m: float
@@ -48,7 +47,6 @@ class Parameters:
 
 
 INDOOR = Parameters(
-    carrier_hz=5.3e9,
     cell_radius_m=30,
     region_radius_m=2.72,
     transition_m=1,
@@ -68,7 +66,6 @@ INDOOR = Parameters(
     direct_path=None,
 )
 OUTDOOR_LOS = Parameters(
-    carrier_hz=285e6,
     cell_radius_m=500,
     region_radius_m=32.8,
     transition_m=16.8,
@@ -110,13 +107,3 @@ class Layout:
     parameters: Parameters
     span_m: tuple[float, float]
     mirrored: bool = False
-
-
-LAYOUTS = {
-    "indoor-corner": Layout(INDOOR, (-20, 0)),
-    "indoor-centre": Layout(INDOOR, (-10, 10)),
-    "los-outer": Layout(OUTDOOR_LOS, (80, 200), mirrored=True),
-    "los-centre": Layout(OUTDOOR_LOS, (-200, 200)),
-    "nlos-outer": Layout(OUTDOOR_NLOS, (80, 200), mirrored=True),
-    "nlos-centre": Layout(OUTDOOR_NLOS, (-200, 200)),
-}

@@ -14,13 +14,16 @@ from simulator.channels.cost2100.parameters import LIGHT_M_S, Layout, Parameters
 BLOCK = 64  # links drawn together; part of what a seed means
 _STRETCHES_PER_RADIUS = 8  # each stretch of the way has its own stream, so a longer run extends a shorter one
 _FREE_SPACE = 10 ** (147.56 / 20)
+_DIRECT_CROSS_TURNS = np.array(
+    [0, 0.5, 0], np.float32
+)  # slants of ∓45° received by a vertical and a horizontal element
 
 Stream = Callable[[str], np.random.Generator]
 
 
 @dataclass(frozen=True)
 class Paths(Table):
-    """`link` and `cross_turns` are [path], the others [path, time]. A path out of sight has no gain.
+    """`link` is [path], `cross_turns` [path, 3], and the others [path, time]. A path out of sight has no gain.
 
     departure: the azimuth at the base station, as a unit vector. rise: the sine of the elevation there.
     arrival: the cosine of the angle to the UE's array.
@@ -133,7 +136,7 @@ def _paths(
         ((from_ue * users.array_axis[link, None, None].conj()).real / ue_leg_m).astype(np.float32),
     )
     flat = (np.broadcast_to(column, from_ue.shape).reshape(-1, position.shape[1]) for column in columns)
-    return Paths(np.repeat(link, from_ue.shape[1]), scatterers.cross_turns.ravel(), *flat)
+    return Paths(np.repeat(link, from_ue.shape[1]), scatterers.cross_turns.reshape(-1, 3), *flat)
 
 
 def _direct_paths(parameters: Parameters, others: list[Paths], users: Users, position: np.ndarray) -> Paths:
@@ -148,7 +151,7 @@ def _direct_paths(parameters: Parameters, others: list[Paths], users: Users, pos
     departure = position / distance_m
     return Paths(
         np.arange(BLOCK),
-        np.zeros(BLOCK, np.float32),
+        np.tile(_DIRECT_CROSS_TURNS, (BLOCK, 1)),
         np.sqrt(seen * users.k_factor[:, None] * power).astype(np.complex64),
         distance_m / LIGHT_M_S,
         departure.astype(np.complex64),

@@ -1,0 +1,113 @@
+"""Scenario options of `model: file`."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from pydantic import Field, field_validator
+
+from feedback_plugins.dimensions import Setup
+from feedback_plugins.errors import InputError
+from feedback_plugins.params import Number
+from simulator.channels.arrays import Arrays
+from simulator.channels.files.pool import Pool, Reading, open_pools
+from simulator.channels.files.stored import CSINET_SIZES, ROLES, Axis, Domain, Packed
+from simulator.channels.options import CSINET_BAND, ChannelOptions, Sections
+from simulator.streams import Split
+
+if TYPE_CHECKING:
+    from simulator.channels.model import ChannelModel
+
+_RESOURCE_BLOCK = 12  # subcarriers
+
+
+class FileOptions(ChannelOptions):
+    covered_by_contents: ClassVar[set[str]] = {"variable", "train_variable", "axes", "domain", "offset", "test_links"}
+
+    model: Literal["file"]
+    path: Path = Field(description="The test drops: .npy, .npz, HDF5 or MATLAB")
+    train_path: Path | None = Field(None, description="Training drops; without it they are set aside from `path`")
+    validation_path: Path | None = Field(None, description="Without it they are set aside from the training drops")
+    hf_all_path: Path | None = Field(None, description="The CsiNet layout's HF_all, if it is not in `path`")
+    variable: str | None = Field(None, description="The array's name, if the file has several")
+    train_variable: str | None = Field(None, description="That of the training drops, if it is another")
+    axes: tuple[Axis, ...] | None = Field(None, min_length=1, description="In the file's order; MATLAB's for .mat")
+    domain: Domain | None = Field(None, description="What the values are, if the axes' names do not tell")
+    offset: Number | None = Field(None, description="What was added to the real and the imaginary parts")
+    test_links: int | None = Field(
+        None, ge=1, description="Kept for testing if `path` must also give training drops: drops.test, or else a fifth"
+    )
+
+    @field_validator("axes")
+    @classmethod
+    def _each_once(cls, axes: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        packed = ["real_imag", "rx", "tx", "column"]
+        roles = [role for axis in axes or () for role in (packed if axis == "packed" else [ROLES.get(axis, axis)])]
+        if len(set(roles)) < len(roles):
+            raise ValueError(f"two of [{', '.join(axes or ())}] name the same axis")
+        return axes
+
+    def pools(self, packed: Packed, reports: int) -> dict[Split, Pool]:
+        """The splits that have a file or a variable of their own."""
+
+        def opened(path: Path, variable: str | None, split: Split) -> dict[Split, Pool]:
+            return open_pools(path, Reading(variable, self.axes, self.domain, self.offset, packed, reports), split)
+
+        pools = opened(self.path, self.variable, "test")
+        variable = self.train_variable or self.variable
+        if self.train_path or self.train_variable:
+            given = opened(self.train_path or self.path, variable, "train")
+            pools = ({"train": given["test"]} if "train" not in given else given) | {"test": pools["test"]}
+        if self.validation_path:
+            given = opened(self.validation_path, variable, "validation")
+            pools["validation"] = given.get("validation") or given["test"]
+        return pools
+
+    def defaults(self, given: Sections) -> Sections:
+        bs, feedback, users = given.get("bs", {}), given.get("feedback", {}), given.get("link", {}).get("users", 1)
+        per_column = bs.get("rows", 1) * bs.get("polarizations", 1)
+        tx = per_column * bs["columns"] if "columns" in bs else CSINET_SIZES[1]
+        packed = given.get("ue", {}).get("antennas", 1), tx, feedback.get("taps", CSINET_SIZES[2])
+        pools = self.pools(packed, feedback.get("reports", 1))
+        if "train" not in pools and (given.get("train_channel") or {}).get("path") == self.path:
+            raise InputError("train_channel.path: it has the test drops. Remove train_channel to have the file split")
+
+        test = pools["test"]
+        sections = _sizes_of(test, given) if test.header is None else dict(test.header.sections)
+        if not self.time_model and not test.later:
+            period_s = feedback.get("period_s", sections["feedback"].get("period_s", Setup.period_s))
+            spare = math.ceil(feedback.get("delay_s", 0) / period_s - 1e-6)  # reports that serve only as later ones
+            sections["feedback"] = sections["feedback"] | {"reports": max(1, test.now.size("report") - spare)}
+        counts = {split: pool.now.size("drop") for split, pool in pools.items()}
+        sections["drops"] = {"train": counts["test"]} | counts | {"test": max(1, counts["test"] // users)}
+        if "train_channel" in given:
+            sections["drops"] = {"test": sections["drops"]["test"]}
+        if "test" in given.get("drops", {}):
+            sections["channel"] = {"test_links": given["drops"]["test"] * users}
+        return sections
+
+    def check(self, setup: Setup, arrays: Arrays) -> None:
+        super().check(setup, arrays)
+        self.build(setup, arrays)
+
+    def build(self, setup: Setup, arrays: Arrays) -> "ChannelModel":
+        from simulator.channels.files.model import FileModel
+
+        return FileModel(setup, self)
+
+
+def _sizes_of(pool: Pool, given: Sections) -> Sections:
+    _, _, rx, tx, columns = pool.now.sizes
+    bs, domain = given.get("bs", {}), pool.now.domain
+    sections: Sections = {"ue": {"antennas": rx}, "feedback": {}}
+    sections["bs"] = {"columns": max(1, tx // (bs.get("rows", 1) * bs.get("polarizations", 1)))}
+    if domain == "frequency":
+        sections["ofdm"] = {"subcarriers": columns}
+    elif domain == "eigenvectors":
+        sections["ofdm"] = {"subcarriers": columns, "subbands": columns}
+    else:
+        sections["ofdm"] = CSINET_BAND | {"subcarriers": max(columns, CSINET_BAND["subcarriers"])}
+        sections["feedback"] = {"taps": columns}
+    if (sections["ofdm"] | given.get("ofdm", {}))["subcarriers"] < _RESOURCE_BLOCK:
+        sections["link"] = {"throughput": "none"}
+    return sections

@@ -51,7 +51,7 @@ class Codec:
 
     A subclass declares `Params`, names its `view`, and writes `encode` and `decode`, and `fit` if it learns.
     The constructor only checks the parameters against the setup (raising `InputError`), and must be quick: `validate`
-    calls it. Channels come scaled to mean |H|² = 1 over a drop. Batches may be coded on several threads at once.
+    calls it. Channels come scaled to mean |H|² = 1 over a drop.
     """
 
     class Params(base.Params):
@@ -67,6 +67,9 @@ class Codec:
     ratio: float | None = None
     #: True for a bound such as perfect feedback, which plots draw as a level line and rankings leave out.
     reference: ClassVar[bool] = False
+    #: A study gives each thread an encoder and a decoder of its own, unless a codec that is costly to load sets this
+    #: to promise that coding changes nothing in the instance.
+    shareable: ClassVar[bool] = False
 
     def __init__(self, setup: Setup, params: Any) -> None:
         self.setup = setup

@@ -1,4 +1,7 @@
-"""Weights files: NumPy `.npz` archives of plain arrays with a JSON header. Reading one never runs code."""
+"""Files of weights, and of finished drops: NumPy `.npz` archives of plain arrays with a JSON header.
+
+Reading one never runs code.
+"""
 
 import json
 import zipfile
@@ -15,6 +18,10 @@ FORMAT_VERSION = 1
 _HEADER = "csilink_header"
 
 
+class DamagedFile(InputError):
+    """A file that is cut short, or is not ours."""
+
+
 def write_weights(path: Path, weights: Weights, header: dict[str, Any]) -> None:
     """Write whole or not at all."""
     arrays: dict[str, Any] = weights | {_HEADER: np.array(json.dumps(header | {"format_version": FORMAT_VERSION}))}
@@ -22,14 +29,16 @@ def write_weights(path: Path, weights: Weights, header: dict[str, Any]) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def read_weights(path: Path) -> tuple[Weights, dict[str, Any]]:
+def read_weights(path: Path, header_only: bool = False) -> tuple[Weights, dict[str, Any]]:
     """The arrays and the header."""
     try:
-        with np.lib.npyio.NpzFile(path.open("rb"), own_fid=True, allow_pickle=False) as archive:
-            weights = dict(archive)
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            weights = {name: archive[name] for name in archive if name == _HEADER or not header_only}
         header = json.loads(str(weights.pop(_HEADER)))
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is not a whole csilink archive: {error}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise DamagedFile(f"{path} is not a whole csilink archive: {error}") from None
     if header["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path} has format version {header['format_version']}, which needs a newer csilink")
     return weights, header

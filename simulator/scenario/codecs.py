@@ -22,7 +22,8 @@ class Setting:
     """A codec with one value for each parameter.
 
     label: the id, or the user's label, with the parameters that tell it from its kin. series: the label without the
-    parameter that sets the report's size; plots join a series with a line. weights: a file to load in place of training.
+    parameter that sets the report's size; plots join a series with a line.
+    weights: a file to load in place of training.
     """
 
     id: str

@@ -1,5 +1,6 @@
 """Scenarios from files, bundled names and dicts."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -64,19 +65,27 @@ def load_with_origin(scenario: ScenarioLike, overrides: Sequence[str] = ()) -> t
         with origin.locating():
             given, origin.lines = _read(path)
     for override in overrides:
-        key, equals, text = override.partition("=")
-        key = key.strip()
+        key, value = read_assignment(override)
         try:
-            if not (key and equals):
-                raise InputError("should be key.path=value")
-            given = with_value(given, key, read_yaml(text.encode())[0])
+            given = with_value(given, key, value)
         except InputError as error:
-            raise InputError(f"--set {override}: {str(error).removeprefix('line 1: ')}") from None
+            raise InputError(f"{override}: {error}") from None
         origin.lines = {name: line for name, line in origin.lines.items() if not name.startswith(f"{key}.")} | {key: 0}
     with origin.locating():
         # A section left empty, as when its lines are commented out, takes its defaults.
         given = {key: value for key, value in given.items() if value is not None or key not in Scenario.model_fields}
         return validated(Scenario, given, folder), origin
+
+
+def read_assignment(text: str) -> tuple[str, Any]:
+    """`key=value` from the command line, with the value read as YAML."""
+    key, equals, value = text.partition("=")
+    try:
+        if not (key.strip() and equals):
+            raise InputError("should be key=value")
+        return key.strip(), read_yaml(os.fsencode(value))[0]
+    except InputError as error:
+        raise InputError(f"{text}: {str(error).removeprefix('line 1: ')}") from None
 
 
 def _find(scenario: str | Path) -> Path:

@@ -52,7 +52,7 @@ class Feedback(Params):
 
 
 class Plot(Params):
-    """A figure besides the standard ones, of any two columns."""
+    """A figure of any two columns."""
 
     x: str
     y: str
@@ -77,7 +77,7 @@ class Scenario(Params):
     codecs: list[Any] = Field(min_length=1, description="Ids, or mappings of an id and parameters; a list sweeps one")
     sweep: dict[str, list[Any]] = Field({}, description="Dotted keys and their values. Every combination is run")
     baseline: str | None = Field(None, description="The codec id or series that the others are compared with")
-    plots: list[Plot] = []
+    plots: list[Plot] = Field([], description="Figures to draw in place of the standard ones")
 
     _folder: Path = PrivateAttr()
 

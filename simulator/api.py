@@ -1,0 +1,53 @@
+"""Running a study, from a scenario to its table."""
+
+import tempfile
+from contextlib import nullcontext
+from pathlib import Path
+
+import pandas as pd
+
+from simulator.output.folder import claimed, write_run
+from simulator.scenario.loading import ScenarioLike
+from simulator.study.failures import StudyError
+from simulator.study.plan import Plan, make_plan
+from simulator.study.pools import open_pool
+from simulator.study.progress import say
+from simulator.study.runner import execute
+from simulator.study.tables import Tables, make_tables
+
+
+def run(
+    scenario: ScenarioLike,
+    out: str | Path | None = None,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """Run a scenario (a path, a bundled name, a dict or a `Scenario`) and return the rows of `results.csv`.
+
+    With `out`, the tables and plots are written there, and the same call resumes or extends the study.
+    Raises `InputError` for a mistake in the scenario, and `StudyError`, once the others are done, if a codec fails.
+    """
+    tables, failures = run_plan(make_plan(scenario), None if out is None else Path(out), workers, scheduler, overwrite)
+    if failures:
+        raise StudyError(failures, tables.frames["results"])
+    return tables.frames["results"]
+
+
+def run_plan(
+    plan: Plan, out: Path | None, workers: int | None, scheduler: str | None, overwrite: bool
+) -> tuple[Tables, dict[str, str]]:
+    """The tables of the codecs that finished, and the cause for each that did not."""
+    for note in plan.notes:
+        say(note)
+    with (
+        open_pool(workers, scheduler) as pool,
+        tempfile.TemporaryDirectory(prefix="csilink-") if out is None else nullcontext(out) as folder,
+        claimed(Path(folder), plan, overwrite) as store,
+    ):
+        cases, failures = execute(plan, store, pool)
+        tables = make_tables(plan, cases, store)
+        if out is not None:
+            write_run(out, plan, cases, tables, failures)
+    return tables, failures

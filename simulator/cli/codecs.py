@@ -1,0 +1,111 @@
+"""Commands for codecs and their authors."""
+
+import keyword
+import re
+import sys
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simulator.cli.options import Plugins, assignments, load_plugins
+
+_PYPROJECT = """\
+[build-system]
+requires = ["setuptools>=69"]
+build-backend = "setuptools.build_meta"
+
+[project]
+name = "csilink-codec-{name}"
+version = "0.1.0"
+
+[project.entry-points."csilink.codecs"]
+{name} = "{module}:{cls}"
+
+[tool.setuptools]
+py-modules = ["{module}"]
+"""
+
+
+def codecs(
+    codec_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Show this one's parameters.")] = None,
+    plugins: Plugins = None,
+) -> None:
+    """List the codecs, or describe one."""
+    from feedback_plugins.errors import InputError
+    from feedback_plugins.params import Params
+    from feedback_plugins.registry import codec_class, codec_ids
+    from simulator.scenario.json_schema import summary_line
+    from simulator.scenario.keys import as_text
+
+    def describe(params: type[Params], prefix: str) -> None:
+        for name, field in params.model_fields.items():
+            default = "required" if field.is_required() else field.get_default(call_default_factory=True)
+            if isinstance(default, Params):
+                describe(type(default), f"{prefix}{name}.")
+            else:
+                print(f"  {prefix + name:24}{as_text(name, default):12}{field.description or ''}")
+
+    load_plugins(plugins)
+    for each in [codec_id] if codec_id else codec_ids():
+        try:
+            print(f"{each:19} {summary_line(each)}")
+        except InputError as error:
+            if codec_id:
+                raise
+            print(f"{each:19} ({error})")
+    if codec_id:
+        describe(codec_class(codec_id).Params, "")
+
+
+def new_codec(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The codec's id, such as my-codec.")],
+    package: Annotated[bool, typer.Option("--package", help="In a folder NAME that pip can install.")] = False,
+) -> None:
+    """Write a small working codec to start from."""
+    from feedback_plugins.errors import InputError
+    from feedback_plugins.registry import codec_ids
+
+    if not re.fullmatch(r"[A-Za-z]([\w-]*[A-Za-z0-9])?", name, re.ASCII):
+        raise InputError(f"'{name}' cannot be a codec's id. Use letters, digits and hyphens, such as my-codec")
+    module = name.replace("-", "_").lower()
+    if name in codec_ids() or module in sys.stdlib_module_names or keyword.iskeyword(module):
+        raise InputError(f"the name '{name}' is taken by another codec or by Python")
+    cls = "".join(part.capitalize() for part in module.split("_")).removesuffix("Codec") + "Codec"
+    folder = Path(name if package else "")
+    template = files("simulator.cli").joinpath("codec_template.py.txt").read_text(encoding="utf-8")
+    texts = {folder / f"{module}.py": template} | ({folder / "pyproject.toml": _PYPROJECT} if package else {})
+    for path in filter(Path.exists, texts):
+        raise InputError(f"{path} already exists")
+    folder.mkdir(exist_ok=True)
+    for path, text in texts.items():
+        path.write_text(text.format(name=name, module=module, cls=cls), encoding="utf-8")
+    source = folder / f"{module}.py"
+    print(f"Wrote {source}. Next:")
+    print(f"  csilink check-codec {name} --plugin {source}")
+    print(f"  csilink run quickstart --plugin {source} --set 'codecs=[perfect, pca, {name}]'")
+    print(f"  pip install ./{folder}" if package else "With --package, this command writes one that pip can install.")
+
+
+def check_codec(
+    codec_id: Annotated[str, typer.Argument(metavar="ID")],
+    plugins: Plugins = None,
+    params: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A codec parameter.")] = None,
+) -> None:
+    """Check a codec against the contract, on small toy channels."""
+    from feedback_plugins import checks
+    from feedback_plugins.registry import codec_class
+    from simulator.scenario.keys import with_value
+    from simulator.scenario.problems import validated
+
+    load_plugins(plugins)
+    given: dict[str, object] = {}
+    for key, value in assignments(params).items():
+        given = with_value(given, key, value)
+    validated(codec_class(codec_id).Params, given, Path.cwd())
+    outcomes = checks.check_codec(codec_id, **given)
+    for name, problem in outcomes.items():
+        print(f"FAILED  {name}: {problem}" if problem else f"passed  {name}")
+    if any(outcomes.values()):
+        raise typer.Exit(1)

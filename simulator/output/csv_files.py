@@ -1,0 +1,37 @@
+"""Tables as CSV that a spreadsheet opens safely."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from feedback_plugins.errors import InputError
+from feedback_plugins.files import atomic_path
+
+_TEXT_COLUMNS = ("codec", "label", "series", "baseline", "at")
+# A spreadsheet runs text that opens with one of these as a formula, unless an apostrophe comes first.
+_NEEDS_GUARD = re.compile(r"'*\s*[=+\-@]")
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    def guarded(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and _NEEDS_GUARD.match(cell) else cell
+
+    return frame.map(guarded).to_csv(index=False, float_format="%.9g", lineterminator="\n")
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    def unguarded(cell: Any) -> Any:
+        return cell.removeprefix("'") if isinstance(cell, str) and _NEEDS_GUARD.match(cell) else cell
+
+    try:
+        frame = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(_TEXT_COLUMNS, str))
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    return frame.map(unguarded)

@@ -1,0 +1,128 @@
+"""The figures that a study leaves in its folder."""
+
+import math
+import re
+import textwrap
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from feedback_plugins.errors import InputError
+from feedback_plugins.files import atomic_path
+from simulator.output import plots
+from simulator.output.selection import condition_text, conditions, middle_snr, select
+from simulator.study.progress import say
+from simulator.study.tables import Tables
+
+_STANDARD = [
+    *[("ratio", y) for y in ("rate", "nmse_db", "rho")],
+    *[("bits", y) for y in ("rate", "throughput_mbps", "nmse_db", "sgcs")],
+    ("channel_uses", "rate"),
+    ("snr_db", "rate"),
+]
+_SHORT = {"nmse_db": "nmse", "snr_db": "snr", "throughput_mbps": "throughput"}
+_MOST_PICTURES = 11
+_PICTURE_RANGE_DB = 40
+
+Drawings = dict[str, Callable[[], Figure]]
+
+
+def curve_figures(results: pd.DataFrame, chosen: list[dict[str, Any]], where: dict[str, Any] | None = None) -> Drawings:
+    """By file name, the `chosen` plots (x, y, where), or else the standard ones that have data, for `where`."""
+    if not chosen:
+        swept = [(key, "rate") for key in conditions(results)[:-1] if results[key].dtype.kind in "fiu"]
+        pairs = [(x, y) for x, y in _STANDARD + swept if x in results and results[[x, y]].notna().all(axis=1).any()]
+        chosen = [{"x": x, "y": y, "where": where or {}} for x, y in pairs]
+    drawings: Drawings = {}
+    for plot in chosen if len(results) else []:
+        stem = name = re.sub(r"\W", "_", "_vs_".join(_SHORT.get(plot[axis], plot[axis]) for axis in "yx"))
+        while name in drawings:
+            name = f"{stem}_{sum(other.startswith(stem) for other in drawings) + 1}"
+        drawings[name] = partial(curve_figure, results, **plot)
+    return drawings
+
+
+def curve_figure(results: pd.DataFrame, x: str, y: str, where: dict[str, Any]) -> Figure:
+    """At the middle SNR, unless the SNR is on an axis or chosen."""
+    results = select(results, where)
+    if "snr_db" not in (x, y, *where):
+        results = results[results["snr_db"] == middle_snr(results)]
+    return plots.figure(results, x, y)
+
+
+def study_figures(tables: Tables, chosen: list[dict[str, Any]]) -> Drawings:
+    drawings = curve_figures(tables.frames["results"], chosen)
+    if tables.original is not None and not chosen:
+        drawings["angular_delay"] = partial(angular_delay_figure, tables.original, tables.pictures)
+    if "training" in tables.frames:
+        drawings["training"] = partial(training_figure, tables.frames["training"])
+    return drawings
+
+
+def save_figures(folder: Path, drawings: Drawings) -> None:
+    for name, draw in drawings.items():
+        try:
+            save(draw(), folder / f"{name}.png", folder / f"{name}.pdf")
+        except InputError as error:
+            say(f"{name} is not drawn: {error}")
+
+
+def save(figure: Figure, *paths: Path) -> None:
+    """With fonts that journals accept, and no date, so that the same results give the same file."""
+    for path in paths:
+        metadata = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(path.suffix)
+        with atomic_path(path) as scratch, matplotlib.rc_context({"pdf.fonttype": 42}):
+            figure.savefig(scratch, dpi=170, metadata=metadata)
+        figure.set_layout_engine("none")  # it is laid out now
+
+
+def angular_delay_figure(original: np.ndarray, recovered: dict[str, np.ndarray]) -> Figure:
+    """Magnitudes of G [tx, tap]: the original, and what each codec recovered (an even choice of them, if many)."""
+    labels = list(recovered)
+    shown = [labels[at] for at in np.linspace(0, len(labels) - 1, min(len(labels), _MOST_PICTURES)).round().astype(int)]
+    panels = [("Original", original), *((label, recovered[label]) for label in shown)]
+    columns = min(len(panels), 4)
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(2.3 * columns + 1, 2.5 * rows), layout="constrained")
+    peak = np.abs(original).max() + 1e-30
+    for index, (label, matrix) in enumerate(panels):
+        ax = figure.add_subplot(rows, columns, index + 1)
+        level_db = 20 * np.log10(np.abs(matrix) / peak + 1e-6)
+        image = ax.imshow(
+            level_db, vmin=-_PICTURE_RANGE_DB, vmax=0, origin="lower", aspect="auto", interpolation="nearest"
+        )
+        ax.set_title(textwrap.fill(label, 28), fontsize=8.5, parse_math=False)
+        ax.tick_params(labelsize=8)
+        ax.locator_params(integer=True, nbins=4)
+        ax.set(xlabel="Kept tap" * (index + columns >= len(panels)), ylabel="Angle bin" * (index % columns == 0))
+    figure.colorbar(image, ax=figure.axes, label="Magnitude (dB below the peak)", aspect=15 * rows)
+    return figure
+
+
+def training_figure(training: pd.DataFrame) -> Figure:
+    """The loss of each trained codec against the epoch."""
+    swept = list(training.columns[: training.columns.get_loc("label")])
+    figure = Figure(figsize=(10, 3.6), layout="constrained")
+    axes, handles, drawn = figure.subplots(1, 2, sharey=True), {}, set()
+    for (label, *values), rows in training.groupby(["label", *swept], sort=False, dropna=False):
+        history = label, *rows["validation_nmse_db"]
+        if history not in drawn:  # points of a sweep often share their weights
+            name = ", ".join([label, *map(condition_text, swept, values)]) if label in handles else label
+            style = plots.line_style(len(drawn)) | {"markevery": max(len(rows) // 8, 1)}
+            for ax, column in zip(axes, ("train_nmse_db", "validation_nmse_db"), strict=True):
+                handles[name] = ax.plot(rows["epoch"], rows[column], **style)[0]
+            drawn.add(history)
+    for ax, title in zip(axes, ("Training", "Validation"), strict=True):
+        ax.set(title=title, xlabel="Epoch")
+        ax.locator_params("x", integer=True)
+        plots.tidy(ax)
+    axes[0].set_ylabel("NMSE (dB)")
+    figure.set_figheight(max(3.6, 0.205 * len(handles) + 0.3))
+    plots.plain_legend(figure, handles, loc="outside right upper")
+    return figure

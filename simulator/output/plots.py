@@ -1,0 +1,167 @@
+"""Plots of a results table. Each takes a DataFrame, and an axes or makes a figure."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from feedback_plugins.errors import InputError
+from simulator.output.selection import condition_text, conditions, require
+from simulator.study.columns import METRICS, NMSE_FLOOR_DB, OPTIONAL_METRICS, SIZES
+
+TITLES = METRICS | OPTIONAL_METRICS | SIZES | {"snr_db": "SNR (dB)"}
+LOOKS_AHEAD = " (non-causal)"
+MOST_PANELS = 16
+SNR_DEPENDENT = {"rate", "user_rate_p5", "throughput_mbps", "bler", "rank"}
+
+# Every curve differs in marker and most in dashes too, so that colour is never needed.
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#7b3294", "#b8860b", "#cc3377", "#3a3a3a", "#33a0c8"]
+_MARKERS = ["o", "s", "^", "D", "v", "P", "X", "*", "<", "h", ">"]
+_DASHES = ["-", (0, (5, 2)), (0, (5, 1.5, 1, 1.5))]
+_REFERENCE_DASHES = ["-", (0, (6, 3)), (0, (1, 2)), (0, (6, 2, 1, 2))]
+
+Styles = dict[str, dict[str, Any]]
+
+
+def plot(results: pd.DataFrame, x: str = "bits", y: str = "rate", ax: Axes | None = None, legend: bool = True) -> Axes:
+    """Any column against any other, with 95% intervals: a curve for each codec, run and condition in `results`."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.subplots(layout="constrained")[1]
+    curves = _curves(results, x, y, conditions(results))
+    handles = _draw(ax, curves, x, y, _styles(curves))
+    if legend:
+        plain_legend(ax, handles, loc="upper left", bbox_to_anchor=(1.02, 1), borderaxespad=0)
+    return ax
+
+
+def figure(results: pd.DataFrame, x: str = "bits", y: str = "rate") -> Figure:
+    """Like `plot`, but with a panel for each combination of swept values and SNR, and one legend."""
+    curves = _curves(results, x, y, [])
+    own = [name for name in conditions(results) if name != x and not curves[name].isna().any()]
+    varying = [name for name in own if curves[name].nunique() > 1]
+    curves = _curves(results, x, y, [name for name in conditions(results) if name not in own])
+    panels = list(curves.groupby(varying, sort=False)) if varying else [((), curves)]
+    if len(panels) > MOST_PANELS:
+        raise InputError(f"{len(panels)} panels are too many. Choose values of {', '.join(varying)} with --where")
+    columns = (
+        len(panels)
+        if len(panels) < 4
+        else min(curves[varying[-1]].nunique(), 4)
+        if len(varying) > 1
+        else 2 + (len(panels) > 4)
+    )
+    rows, styles = math.ceil(len(panels) / columns), _styles(curves)
+    width, height = (4.8, 3.7) if len(panels) == 1 else (3.7, 3.1)
+    legend_width = 0.8 + 0.068 * max(map(len, styles), default=0)
+    size = width * columns + legend_width, max(height * rows, 0.205 * len(styles) + 0.3)
+    canvas = Figure(figsize=size, layout="constrained")
+    handles: dict[str, Artist] = {}
+    for index, (values, rows_of_panel) in enumerate(panels):
+        ax = canvas.add_subplot(rows, columns, index + 1)
+        handles |= _draw(ax, rows_of_panel, x, y, styles)
+        shown = dict(zip(varying, values, strict=True))
+        if "snr_db" in own and y in SNR_DEPENDENT and len(rows_of_panel):
+            shown["snr_db"] = rows_of_panel["snr_db"].iloc[0]
+        ax.set_title(
+            "\n".join(condition_text(name, value) for name, value in shown.items()), fontsize=9, parse_math=False
+        )
+    plain_legend(canvas, {name: handles[name] for name in styles if name in handles}, loc="outside right upper")
+    return canvas
+
+
+def plain_legend(owner: Axes | Figure, handles: dict[str, Any], **place: Any) -> None:
+    """A legend whose labels stay text: `$` starts no formula, and a leading `_` hides nothing."""
+    legend = owner.legend(
+        list(handles.values()), ["-"] * len(handles), frameon=False, fontsize=8.5, handlelength=3, **place
+    )
+    for text, label in zip(legend.get_texts(), handles, strict=True):
+        text.set(text=label, parse_math=False, usetex=False)
+
+
+def line_style(index: int) -> dict[str, Any]:
+    colour = _COLOURS[index % len(_COLOURS)]
+    style = {"color": colour, "marker": _MARKERS[index % len(_MARKERS)], "linestyle": _DASHES[index % len(_DASHES)]}
+    return style | {"markerfacecolor": "white" if index % 2 else colour, "markersize": 5.5, "linewidth": 1.3}
+
+
+def tidy(ax: Axes) -> None:
+    ax.grid(color="0.9", linewidth=0.6)
+    ax.set_axisbelow(True)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _curves(results: pd.DataFrame, x: str, y: str, told_apart_by: Sequence[str]) -> pd.DataFrame:
+    """The rows to draw, with each one's curve named in the column `curve`."""
+    require(results, x, y)
+    rows = results[results[y].notna()]
+    if y.startswith("nmse"):
+        rows = rows[rows[y] > NMSE_FLOOR_DB + 1]
+    if not {x, y} & {"snr_db", *SNR_DEPENDENT} and "rank" not in rows and len(rows):
+        others = [name for name in ("run", "label", *conditions(results)[:-1]) if name in rows]
+        rows = rows.drop_duplicates(others).assign(snr_db=np.nan)
+    along_size = x not in conditions(results)
+    rows = rows[rows[x].notna() | (rows["reference"] & (x in SIZES))]
+    names = rows["series" if along_size else "label"].astype(str) + np.where(rows["causal"], "", LOOKS_AHEAD)
+    for column in told_apart_by:
+        if column != x and rows[column].nunique() > 1:
+            names += rows[column].map(
+                lambda value, column=column: "" if pd.isna(value) else f", {condition_text(column, value)}"
+            )
+    if "run" in rows and x != "run" and rows["run"].nunique() > 1:
+        names = rows["run"].astype(str) + ": " + names
+    return rows.assign(curve=names)
+
+
+def _styles(curves: pd.DataFrame) -> Styles:
+    styles: Styles = {}
+    for index, name in enumerate(curves.loc[curves["reference"].astype(bool), "curve"].unique()):
+        dashes = _REFERENCE_DASHES[index % len(_REFERENCE_DASHES)]
+        styles[name] = {
+            "color": "black" if index < len(_REFERENCE_DASHES) else "0.5",
+            "linestyle": dashes,
+            "linewidth": 1,
+        }
+    for index, name in enumerate(curves.loc[~curves["reference"].astype(bool), "curve"].unique()):
+        styles[name] = line_style(index)
+    return styles
+
+
+def _draw(ax: Axes, curves: pd.DataFrame, x: str, y: str, styles: Styles) -> dict[str, Artist]:
+    handles: dict[str, Artist] = {}
+    names = {axis: list(curves[axis].astype(str).unique()) for axis in (x, y) if curves[axis].dtype.kind not in "fiu"}
+    for name, rows in curves.groupby("curve", sort=False):
+        style, rows = styles[name], rows if x in names else rows.sort_values(x)
+        xs, ys = (rows[axis].astype(str).map(names[axis].index) if axis in names else rows[axis] for axis in (x, y))
+        spread = rows[f"{y}_ci"].fillna(0) if f"{y}_ci" in rows else 0 * ys
+        if rows["reference"].all() and x in SIZES:
+            handles[name] = ax.axhline(ys.iloc[0], **style)
+            ax.axhspan(ys.iloc[0] - spread.iloc[0], ys.iloc[0] + spread.iloc[0], color="0.5", alpha=0.15, linewidth=0)
+        else:
+            handles[name] = ax.plot(xs, ys, **style)[0]
+            ax.errorbar(xs, ys, spread, fmt="none", ecolor=style["color"], elinewidth=0.7, capsize=2, capthick=0.7)
+    drawn = curves[~curves["reference"].astype(bool)] if x in SIZES else curves
+    for axis, column, set_scale in ((ax.xaxis, x, ax.set_xscale), (ax.yaxis, y, ax.set_yscale)):
+        axis.set_label_text(TITLES.get(column, column), parse_math=False)
+        if column in names:
+            axis.set_ticks(range(len(names[column])), names[column], parse_math=False)
+            if column == x and sum(map(len, names[x])) > 30:
+                ax.tick_params("x", labelrotation=30, labelrotation_mode="xtick")
+        elif column in SIZES and len(drawn) and drawn[column].min() > 0:
+            set_scale("log", base=2)
+            axis.set_major_formatter(ticker.FuncFormatter(_size_text))
+            if drawn[column].max() < 4 * drawn[column].min():
+                axis.set_ticks(np.unique(np.quantile(drawn[column], [0, 0.5, 1], method="nearest")))
+    tidy(ax)
+    return handles
+
+
+def _size_text(value: float, place: int) -> str:
+    return f"1/{1 / value:.4g}" if 0 < value < 1 else f"{value:.0f}"

@@ -1,0 +1,47 @@
+"""Choosing rows and columns of a results table."""
+
+from typing import Any
+
+import pandas as pd
+
+from feedback_plugins.errors import InputError, suggest
+from simulator.scenario.keys import as_text
+from simulator.scenario.schema import Scenario
+from simulator.study.columns import RESULT_COLUMNS
+
+
+def require(frame: pd.DataFrame, *columns: str) -> None:
+    for column in columns:
+        if column not in frame:
+            raise InputError(f"no column '{column}'. {suggest(column, frame.columns)}")
+
+
+def conditions(results: pd.DataFrame) -> list[str]:
+    """The columns that say under what conditions a row ran: the swept keys and the SNR."""
+    return [
+        name
+        for name in results
+        if "." in name or (name in Scenario.model_fields and name not in [*RESULT_COLUMNS, "baseline"])
+    ] + ["snr_db"]
+
+
+def select(results: pd.DataFrame, where: dict[str, Any]) -> pd.DataFrame:
+    """The rows whose columns have these values. A list allows each of its values."""
+    for column, wanted in where.items():
+        require(results, column)
+        texts = {as_text(column, value) for value in (wanted if isinstance(wanted, list) else [wanted])}
+        cells = results[column].map(lambda cell, column=column: as_text(column, cell))
+        if not cells.isin(texts).any():
+            raise InputError(f"no row has {column} = {wanted}. {suggest(wanted, cells.unique())}")
+        results = results[cells.isin(texts)]
+    return results
+
+
+def condition_text(name: str, value: Any) -> str:
+    return f"SNR {value:g} dB" if name == "snr_db" else f"{name} = {as_text(name, value)}"
+
+
+def middle_snr(results: pd.DataFrame) -> float:
+    """The SNR that figures and summaries show when only one fits."""
+    values = sorted(results["snr_db"].unique())
+    return float(values[len(values) // 2])

@@ -1,0 +1,108 @@
+"""Tables for people: in the terminal, Markdown and LaTeX."""
+
+import html
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from simulator.output.selection import require
+from simulator.scenario.keys import as_text
+from simulator.study.columns import NMSE_FLOOR_DB, OPTIONAL_METRICS, RESULT_COLUMNS
+
+_MAIN_COLUMNS = ["label", "ratio", "bits", "snr_db", "nmse_db", "rho", "sgcs", "rate", "throughput_mbps"]
+_DECIMALS = {"rho": 3, "rho_csinet_125": 3, "sgcs": 3, "bler": 3, "value": 3, "saved_percent": 0, "throughput_mbps": 1}
+_WHOLE = {"bits", "bits_max", "baseline_bits", "channel_uses", "parameters", "encoder_flops", "decoder_flops", "epochs"}
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "†": r"\dag{}",
+    "\n": " ",
+}
+LOOKS_AHEAD_NOTE = "† looks ahead at later reports."
+
+
+def readable(frame: pd.DataFrame, columns: Sequence[str] = ()) -> pd.DataFrame:
+    """The table as text, each value with its interval. By default, the main columns of results, or all of another."""
+    require(frame, *columns)
+    if not columns:
+        columns = [name for name in frame if not name.endswith("_ci")]
+        if "codec" in frame:
+            columns = [*(name for name in frame if name not in RESULT_COLUMNS), *_MAIN_COLUMNS, *OPTIONAL_METRICS]
+        columns = [name for name in columns if name in frame and frame[name].notna().any()]
+    rows = frame.to_dict("records")
+    return pd.DataFrame([{column: _cell(column, row) for column in columns} for row in rows], columns=list(columns))
+
+
+def _cell(column: str, row: dict[Any, Any]) -> str:
+    value, interval = row[column], row.get(f"{column}_ci")
+    if pd.isna(value):
+        return ""
+    if column == "label" and row.get("causal") is False:
+        return f"{value} †"
+    if isinstance(value, str | bool):
+        return as_text(column, value)
+    if column in _WHOLE:
+        return f"{value:,.0f}"
+    if column.startswith("nmse") and value < NMSE_FLOOR_DB + 1:
+        return "exact"
+    if interval is None and column not in _DECIMALS:
+        return f"{value:.3g}" if column.endswith(("_ms", "_minutes")) else as_text(column, float(f"{value:.9g}"))
+    decimals = _DECIMALS.get(column, 2)
+    return f"{value:z.{decimals}f}" + ("" if pd.isna(interval) else f" ± {interval:.{decimals}f}")
+
+
+def is_text(frame: pd.DataFrame, column: str) -> bool:
+    return not frame[column].str.fullmatch(r"[-\d.,/e ±]*|exact").all()
+
+
+def looks_ahead(text: pd.DataFrame) -> bool:
+    return "label" in text and bool(text["label"].str.endswith("†").any())
+
+
+def to_rich(frame: pd.DataFrame) -> Table:
+    text = readable(frame)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, caption_justify="left")
+    table.caption = LOOKS_AHEAD_NOTE if looks_ahead(text) else None
+    for column in text:
+        table.add_column(Text(column), justify="left" if is_text(text, column) else "right", no_wrap=True)
+    for row in text.itertuples(index=False):
+        table.add_row(*map(Text, row))
+    return table
+
+
+def to_markdown(frame: pd.DataFrame, columns: Sequence[str] = ()) -> str:
+    def line(cells: Any) -> str:
+        escaped = (re.sub(r"([\\`*_\[\]|$~])", r"\\\1", html.escape(cell, quote=False)) for cell in cells)
+        return "| " + " | ".join(cell.replace("\n", " ") for cell in escaped) + " |\n"
+
+    text = readable(frame, columns)
+    rule = "|" + "|".join("---" if is_text(text, column) else "--:" for column in text) + "|\n"
+    note = f"\n{LOOKS_AHEAD_NOTE}\n" if looks_ahead(text) else ""
+    return line(text.columns) + rule + "".join(map(line, text.itertuples(index=False))) + note
+
+
+def to_latex(frame: pd.DataFrame, columns: Sequence[str] = ()) -> str:
+    """A `tabular` for the booktabs package."""
+
+    def line(cells: Any) -> str:
+        escaped = (cell.translate(str.maketrans(_LATEX)) for cell in cells)
+        return " & ".join(re.sub(r"^-(?=\d)", "$-$", cell) for cell in escaped) + " \\\\\n"
+
+    text = readable(frame, columns)
+    layout = "".join("l" if is_text(text, column) else "r" for column in text)
+    body = line(text.columns) + "\\midrule\n" + "".join(map(line, text.itertuples(index=False))) + "\\bottomrule\n"
+    if looks_ahead(text):
+        body += f"\\multicolumn{{{len(layout)}}}{{l}}{{{LOOKS_AHEAD_NOTE.translate(str.maketrans(_LATEX))}}}\n"
+    return f"\\begin{{tabular}}{{{layout}}}\n\\toprule\n{body}\\end{{tabular}}\n"

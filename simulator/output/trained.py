@@ -1,0 +1,43 @@
+"""Trained weights, copied from the cache to a folder of the user's."""
+
+import filecmp
+import re
+import shutil
+from pathlib import Path
+
+import pandas as pd
+
+from feedback_plugins.errors import InputError
+from feedback_plugins.files import atomic_path
+from feedback_plugins.weights import read_weights
+from simulator.output.figures import save, training_figure
+from simulator.study.fitting import is_cached, weights_path
+from simulator.study.plan import Plan
+from simulator.study.tables import training_rows
+
+
+def weights_files(plan: Plan, folder: Path, overwrite: bool) -> dict[str, Path]:
+    """A file for each fit's key, named after its label. Other weights are never in the way."""
+    targets: dict[str, Path] = {}
+    for key, fit in plan.fits.items():
+        stem = re.sub(r"[^\w-]+", "_", fit.codec.setting.label).strip("_")
+        target = folder / f"{stem}.npz"
+        targets[key] = target = target.with_stem(f"{stem}_{key[:8]}") if target in targets.values() else target
+        if target.exists() and not (overwrite or (is_cached(key) and filecmp.cmp(target, weights_path(key), False))):
+            raise InputError(f"{target} holds other weights. Choose another --out, or add --overwrite")
+    return targets
+
+
+def export_weights(plan: Plan, targets: dict[str, Path]) -> list[Path]:
+    """Copy those that are trained, and draw their losses. Returns the files written."""
+    written, history = [], []
+    for key, target in targets.items():
+        if is_cached(key):
+            with atomic_path(target) as scratch:
+                shutil.copyfile(weights_path(key), scratch)
+            written.append(target)
+            history += training_rows({"label": plan.fits[key].codec.setting.label}, read_weights(target)[0])
+    if history:
+        written.append(written[0].with_name("training.png"))
+        save(training_figure(pd.DataFrame(history)), written[-1], written[-1].with_suffix(".pdf"))
+    return written

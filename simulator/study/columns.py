@@ -1,0 +1,35 @@
+"""The columns of `results.csv`, after those of the swept keys."""
+
+#: With the title of each on an axis.
+METRICS = {
+    "nmse_db": "NMSE on the kept taps (dB)",
+    "nmse_full_db": "NMSE on all subcarriers (dB)",
+    "rho": "Correlation ρ",
+    "sgcs": "SGCS",
+    "rate": "Rate (bit/s/Hz)",
+    "user_rate_p5": "5th-percentile user rate (bit/s/Hz)",
+    "throughput_mbps": "Throughput (Mbit/s)",
+    "bler": "Block error rate",
+}
+#: Present only in a study that gives them.
+OPTIONAL_METRICS = {
+    "rank": "Mean rank",
+    "channel_uses": "Uplink channel uses per report",
+    "rho_csinet_125": "ρ on 125 of 257 subcarriers",
+}
+#: The measures of a report's size.
+SIZES = {
+    "ratio": "Compression ratio M/N",
+    "bit_ratio": "Bits over those of the uncompressed taps",
+    "bits": "Feedback bits per report",
+    "bits_max": "Largest report (bits)",
+    "channel_uses": OPTIONAL_METRICS["channel_uses"],
+}
+#: An exact result, which spreadsheets could not read as -inf.
+NMSE_FLOOR_DB = -300.0
+TEXT_COLUMNS = ["codec", "label", "series"]
+RESULT_COLUMNS = [
+    *TEXT_COLUMNS,
+    *["causal", "reference", "ratio", "bit_ratio", "bits", "bits_ci", "bits_max", "snr_db", "drops"],
+    *[name + suffix for name in METRICS | OPTIONAL_METRICS for suffix in ("", "_ci")],
+]

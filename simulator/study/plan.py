@@ -1,0 +1,202 @@
+"""A scenario as the work that it asks for. Planning checks everything, and simulates nothing."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from feedback_plugins.contract import Codec
+from feedback_plugins.errors import InputError, suggest
+from feedback_plugins.registry import plugin_of
+from feedback_plugins.version import VERSION
+from feedback_plugins.weights import read_weights
+from simulator.link.config import check_codec_fits, goes_analog
+from simulator.scenario.codecs import Setting, expand_codecs
+from simulator.scenario.loading import ScenarioLike, load_with_origin
+from simulator.scenario.schema import Scenario
+from simulator.scenario.sweep import Point, expand_sweep
+from simulator.streams import Links, Split
+from simulator.study.columns import RESULT_COLUMNS
+from simulator.study.failures import blame
+from simulator.study.fitting import Fit, TrainingSplit, weights_path
+from simulator.study.hashing import code_digest, digest, versions
+from simulator.study.recipes import ChannelRecipe, CodecRecipe
+
+MAX_CASES = 50_000
+
+
+@dataclass(frozen=True)
+class Case:
+    """One codec setting at one point of the sweep: a row of the table for each SNR.
+
+    key: a hash of all that shapes a drop's result. recipes: by rank. group: a hash of the channels that it meets.
+    """
+
+    key: str
+    group: str
+    point: Point
+    setting: Setting
+    channels: ChannelRecipe
+    drops: int
+    recipes: dict[int, CodecRecipe]
+    causal: bool
+    ratio: float | None
+    reference: bool
+
+    @property
+    def name(self) -> str:
+        return f"{self.setting.label} at {self.point.name}" if self.point.columns else self.setting.label
+
+
+@dataclass
+class Plan:
+    name: str
+    scenario: Scenario
+    points: list[Point]
+    cases: list[Case] = field(default_factory=list)
+    fits: dict[str, Fit] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+
+def make_plan(given: ScenarioLike, overrides: Sequence[str] = ()) -> Plan:
+    scenario, origin = load_with_origin(given, overrides)
+    with origin.locating():
+        plan = Plan(origin.name, scenario, expand_sweep(scenario))
+        settings: dict[str, list[Setting]] = {}
+        for point in plan.points:
+            entries = repr(point.scenario.codecs)
+            if entries not in settings:
+                settings[entries] = expand_codecs(point.scenario.codecs, scenario.folder)
+            if len(plan.points) * len(settings[entries]) > MAX_CASES:
+                raise InputError(f"sweep: points × codec settings are over the limit of {MAX_CASES:,}")
+            _PointPlanner(plan, point).add(settings[entries])
+        _check_references(plan)
+    return plan
+
+
+class _PointPlanner:
+    def __init__(self, plan: Plan, point: Point) -> None:
+        self.plan, self.point, self.scenario = plan, point, point.scenario
+        self.setup = point.scenario.setup
+
+    def add(self, settings: list[Setting]) -> None:
+        scenario = self.scenario
+        built = [self._build(setting) for setting in settings]
+        trains = any(
+            self._needs_fit(setting, codec) for setting, codecs in zip(settings, built, strict=True) for codec in codecs
+        )
+        channels = ChannelRecipe(scenario.channel, self.setup, scenario.arrays, trains and not scenario.train_channel)
+        source = channels.source()
+        for note in source.notes():
+            self.plan.note(note)
+        drops = self._count("test", source.available("test"), scenario.drops.test, scenario.link.users)
+        group = digest(
+            source.fingerprint(), self.setup, scenario.seed, scenario.link.users, versions(numeric_only=True)
+        )
+        link = scenario.link, scenario.estimation, scenario.uplink, scenario.feedback.warmup
+        for setting, codecs in zip(settings, built, strict=True):
+            recipes = {codec.setup.rank: self._recipe(setting, codec) for codec in codecs}
+            key = digest(group, link, [recipe.key for recipe in recipes.values()])
+            traits = codecs[-1].causal, codecs[-1].ratio, codecs[-1].reference
+            self.plan.cases.append(Case(key, group, self.point, setting, channels, drops, recipes, *traits))
+
+    def _build(self, setting: Setting) -> list[Codec]:
+        """The codec for each rank that needs one of its own."""
+        try:
+            codec = setting.build(self.setup)
+            check_codec_fits(codec, self.scenario.uplink)
+            lower = self.scenario.link.ranks(self.setup.rx)[:-1] if codec.view == "eigenvectors" else []
+            codecs = [*(setting.build(replace(self.setup, rank=rank)) for rank in lower), codec]
+            for each in codecs if setting.weights else []:
+                _check_weights(setting.weights or Path(), each)
+        except Exception as error:
+            where = f" at {self.point.name}" if self.point.columns else ""
+            raise InputError(f"codecs.{setting.entry}: {setting.label}{where}: {blame(error)}") from None
+        return codecs
+
+    def _needs_fit(self, setting: Setting, codec: Codec) -> bool:
+        return (codec.trains and not setting.weights) or goes_analog(codec, self.scenario.uplink)
+
+    def _recipe(self, setting: Setting, codec: Codec) -> CodecRecipe:
+        code = digest(setting.id, code_digest(setting.id), VERSION)
+        own = digest(code, codec.params, setting.weights)
+        recipe = CodecRecipe(setting, codec.setup, plugin_of(setting.id), digest(own, codec.setup), setting.weights)
+        if not self._needs_fit(setting, codec):
+            return recipe
+        # What a codec cannot see is left out of its training, so that a sweep of it trains once.
+        setup = replace(
+            codec.setup,
+            delay_s=codec.setup.delay_s if codec.predicts else 0.0,
+            rank=codec.setup.rank if codec.view == "eigenvectors" else 1,
+        )
+        scenario = self.scenario
+        channels = ChannelRecipe(scenario.train_channel or scenario.channel, setup, scenario.arrays, trains=True)
+        source = channels.source()
+        wanted: dict[Split, int] = {"train": scenario.drops.train, "validation": scenario.drops.validation_count}
+        train, validation = (
+            Links(scenario.seed, split, 0, self._count(split, source.available(split), count))
+            for split, count in wanted.items()
+        )
+        data_key = digest(source.fingerprint(), setup, train, validation, scenario.estimation)
+        analog = goes_analog(codec, scenario.uplink)
+        key = digest(data_key, own, analog)
+        splits = TrainingSplit(channels, train), TrainingSplit(channels, validation)
+        fit = Fit(
+            key, data_key, digest(data_key, code), replace(recipe, setup=setup), splits, scenario.estimation, analog
+        )
+        self.plan.fits.setdefault(key, fit)
+        return replace(recipe, key=digest(key, codec.setup), weights=weights_path(key))
+
+    def _count(self, split: Split, links: int | None, wanted: int, users: int = 1) -> int:
+        count = wanted if links is None else min(wanted, links // users)
+        if not count:
+            cause = (
+                "a codec that trains needs training drops"
+                if not wanted
+                else f"the channel has {links} {split} channels"
+            )
+            raise InputError(
+                f"drops.{split}: none can be made: {cause}" + (f", for {users} users" if users > 1 else "")
+            )
+        if count < wanted and split in self.scenario.drops.model_fields_set:
+            self.plan.note(f"drops.{split} asks for {wanted:,}, but the channel has {count:,}.")
+        return count
+
+
+def _check_weights(path: Path, codec: Codec) -> None:
+    header = read_weights(path, header_only=True)[1]
+    if header.get("codec") != codec.id:
+        raise InputError(f"{path.name} holds weights of '{header.get('codec')}'")
+    sizes = [
+        "rows",
+        "columns",
+        "polarizations",
+        *{
+            "angular_delay": ["rx", "taps", "first_tap"],
+            "eigenvectors": ["rank", "subbands"],
+            "frequency": ["rx", "subcarriers"],
+        }[codec.view],
+    ]
+    sizes += ["delay_s"] * codec.predicts + ["reports"] * (not codec.causal)
+    ours = codec.params.model_dump(mode="json", exclude={"train"}) | {name: asdict(codec.setup)[name] for name in sizes}
+    theirs = header["setup"] | header["params"]
+    for name, value in ours.items():
+        if theirs.get(name, value) != value:
+            raise InputError(f"{path.name} was trained with {name} = {theirs[name]}, not {value}")
+
+
+def _check_references(plan: Plan) -> None:
+    scenario = plan.scenario
+    names = dict.fromkeys(name for case in plan.cases for name in (case.setting.id, case.setting.series))
+    if scenario.baseline is not None and scenario.baseline not in names:
+        raise InputError(
+            f"baseline: '{scenario.baseline}' is not among the codecs. {suggest(scenario.baseline, names)}"
+        )
+    columns = [*scenario.sweep, *RESULT_COLUMNS]
+    for index, plot in enumerate(scenario.plots):
+        for column in (plot.x, plot.y, *plot.where):
+            if column not in columns:
+                raise InputError(f"plots.{index}: no column '{column}'. {suggest(column, columns)}")

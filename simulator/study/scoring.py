@@ -1,0 +1,94 @@
+"""The scoring task: a run of test drops, made once and met by every case that shares them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from simulator.channels.source import ChannelSource
+from simulator.link.chain import Chain, Scored
+from simulator.link.config import EstimationConfig, LinkConfig, UplinkConfig
+from simulator.link.observed import Observed
+from simulator.streams import Links
+from simulator.study.failures import blame
+from simulator.study.recipes import ChannelRecipe, CodecRecipe, Files
+from simulator.study.shelf import shelved
+from simulator.study.store import Samples
+from simulator.threads import serial_blas
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a worker needs to know of a case."""
+
+    key: str
+    link: tuple[LinkConfig, EstimationConfig, UplinkConfig, int]
+    recipes: dict[int, CodecRecipe]
+
+
+@dataclass(frozen=True)
+class Scoring:
+    group: str
+    channels: ChannelRecipe
+    links: Links
+    users: int
+    entries: list[Entry]
+
+    @property
+    def drops(self) -> range:
+        return range(self.links.start // self.users, self.links.stop // self.users)
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for entry in self.entries for recipe in entry.recipes.values() for path in recipe.files]
+
+    def portable(self) -> "Scoring":
+        return replace(self, channels=self.channels.carrying(self.links))
+
+    def run(self, files: Files) -> dict[str, Samples | str]:
+        """For each case's key, its samples or why its codec failed."""
+        source, batch = self.channels.source(), self.users * self.channels.batch_drops(self.users)
+        parts: dict[str, list[Samples]] = {entry.key: [] for entry in self.entries}
+        failures: dict[str, str] = {}
+        with serial_blas():
+            for block, part in self.links.blocks(batch):
+                links = replace(self.links, start=block * batch + part.start, stop=block * batch + part.stop)
+                drawn, link = source.draw(links), None
+                for entry in self.entries:
+                    if entry.link != link:
+                        link, chain = entry.link, Chain(self.channels.setup, *entry.link)
+                        observed = chain.observe(drawn, links)
+                    try:
+                        if entry.key not in failures:
+                            loaded = {rank: shelved(self.group, each, files) for rank, each in entry.recipes.items()}
+                            top = loaded[max(loaded)]
+                            scored = chain.score(
+                                observed, {rank: each.codec for rank, each in loaded.items()}, top.analog
+                            )
+                            parts[entry.key].append(self._samples(scored, source, observed, links) | top.cost)
+                    except (Exception, SystemExit) as error:
+                        failures[entry.key] = blame(error)
+        return {key: failures[key] if key in failures else _joined(samples) for key, samples in parts.items()}
+
+    def _samples(self, scored: Scored, source: ChannelSource, observed: Observed, links: Links) -> Samples:
+        drops, reports = len(links) // self.users, len(links) * self.channels.setup.reports
+        samples = scored.samples | {
+            "encode_s": np.full(drops, scored.encode_s / reports),
+            "decode_s": np.full(drops, scored.decode_s / reports),
+        }
+        if scored.recovered is not None:
+            for name, values in source.extra_metrics(links, scored.recovered).items():
+                samples[name] = np.broadcast_to(
+                    values.reshape(drops, -1).mean(axis=1, keepdims=True), samples["rate"].shape
+                )
+            if links.start == 0:
+                samples["picture/original"] = observed.truth("angular_delay")[0, -1, 0].copy()
+                samples["picture/recovered"] = scored.recovered[0, -1, 0].copy()
+        return samples
+
+
+def _joined(parts: list[Samples]) -> Samples:
+    return {
+        name: first if "/" in name else np.concatenate([part[name] for part in parts])
+        for name, first in parts[0].items()
+    }

@@ -1,0 +1,59 @@
+"""The codecs that this process has loaded, kept from one scoring task to the next."""
+
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+
+from feedback_plugins.contract import Codec, Weights
+from feedback_plugins.weights import read_weights
+from simulator.study.fitting import ANALOG_PREFIX
+from simulator.study.recipes import CodecRecipe, Files
+from simulator.study.store import Samples
+
+_GROUPS_KEPT = 2  # tasks of the last group still run while the next begins
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """analog: the codeword's moments, for an analogue uplink. cost: its size and training history, to be stored."""
+
+    codec: Codec
+    analog: Weights | None
+    cost: Samples
+
+
+_lock = threading.Lock()
+_groups: dict[str, dict[tuple[str, int | None], Loaded]] = {}
+
+
+def shelved(group: str, recipe: CodecRecipe, files: Files) -> Loaded:
+    """The loaded codec: this thread's own, unless it is shareable."""
+    shared, own = (recipe.key, None), (recipe.key, threading.get_ident())
+    with _lock:
+        shelf = _groups.setdefault(group, {})
+        for old in list(_groups)[:-_GROUPS_KEPT]:
+            del _groups[old]
+        for other in _groups.values():
+            for key in {shared, own} & other.keys():
+                return shelf.setdefault(key, other[key])
+        loaded = _load(recipe, files)
+        return shelf.setdefault(shared if loaded.codec.shareable else own, loaded)
+
+
+def clear_shelf() -> None:
+    with _lock:
+        _groups.clear()
+
+
+def _load(recipe: CodecRecipe, files: Files) -> Loaded:
+    stored = read_weights(files.get(recipe.weights, recipe.weights))[0] if recipe.weights else {}
+    analog = {
+        name.removeprefix(ANALOG_PREFIX): stored.pop(name) for name in list(stored) if name.startswith(ANALOG_PREFIX)
+    }
+    codec = recipe.build(files)
+    if codec.trains:
+        codec.load(stored)
+    history = {name: values for name, values in stored.items() if name.startswith("history/")}
+    cost = {f"cost/{name}": np.array(value) for name, value in codec.cost().items()}
+    return Loaded(codec, analog or None, history | cost)

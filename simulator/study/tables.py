@@ -1,0 +1,81 @@
+"""Stored samples as the tables and pictures of a study."""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from simulator.study import comparisons
+from simulator.study.columns import OPTIONAL_METRICS, RESULT_COLUMNS
+from simulator.study.comparisons import Row
+from simulator.study.plan import Case, Plan
+from simulator.study.statistics import summarize
+from simulator.study.store import Samples, Store
+
+_COMPARED = {"bits", *(name.removesuffix("_db") for name in comparisons.DIFFERENCES)}
+
+
+@dataclass
+class Tables:
+    """frames: by file name, `results` first. pictures: one drop's G [tx, tap], as it was and by label as recovered."""
+
+    frames: dict[str, pd.DataFrame]
+    pictures: dict[str, np.ndarray] = field(default_factory=dict)
+    original: np.ndarray | None = None
+
+
+def make_tables(plan: Plan, cases: list[Case], store: Store) -> Tables:
+    rows: dict[str, list[Row]] = {name: [] for name in ("results", "costs", "training", "differences", "savings")}
+    tables = Tables({})
+    for index, (_, group) in enumerate(groupby(cases, key=lambda case: id(case.point))):
+        of_point, compared = list(group), {}
+        for case in of_point:
+            samples = store.get(case.key, case.drops)
+            compared[case.key] = {name: samples[name] for name in _COMPARED & samples.keys()}
+            rows["results"] += _result_rows(case, samples)
+            rows["costs"].append(_cost_row(case, samples))
+            rows["training"] += training_rows(case.point.columns | {"label": case.setting.label}, samples)
+            if index == 0 and "picture/original" in samples:
+                tables.original = samples["picture/original"]
+                if not case.reference:
+                    tables.pictures[case.setting.label] = samples["picture/recovered"]
+        baseline = comparisons.baseline_series(of_point, plan.scenario.baseline)
+        if baseline is not None:
+            rows["differences"] += comparisons.differences(of_point, compared, baseline)
+            rows["savings"] += comparisons.savings(of_point, compared, baseline)
+    results = pd.DataFrame(rows.pop("results"))
+    absent = {name for name in OPTIONAL_METRICS if name not in results}
+    absent |= {"rank"} if all(point.scenario.link.rank != "auto" for point in plan.points) else set()
+    columns = [name for name in RESULT_COLUMNS if name.removesuffix("_ci") not in absent]
+    tables.frames = {"results": results.reindex(columns=[*plan.scenario.sweep, *columns]).astype({"ratio": float})}
+    tables.frames |= {name: pd.DataFrame(found) for name, found in rows.items() if found}
+    return tables
+
+
+def _result_rows(case: Case, samples: Samples) -> list[Row]:
+    setting, scenario, summary = case.setting, case.point.scenario, summarize(samples)
+    if "bits" in summary:
+        summary["bit_ratio"] = summary["bits"] / (32 * scenario.setup.real_size())
+    fixed = case.point.columns | {"codec": setting.id, "label": setting.label, "series": setting.series}
+    fixed |= {"causal": case.causal, "reference": case.reference, "ratio": case.ratio, "drops": case.drops}
+    return [
+        fixed | {"snr_db": snr_db} | {name: values[at] for name, values in summary.items()}
+        for at, snr_db in enumerate(scenario.link.snr_db)
+    ]
+
+
+def _cost_row(case: Case, samples: Samples) -> Row:
+    # The median leaves out the first batch's compilation.
+    times = {f"{side}_ms": 1e3 * np.median(samples[f"{side}_s"]) for side in ("encode", "decode")}
+    sizes = {name.removeprefix("cost/"): float(value) for name, value in samples.items() if name.startswith("cost/")}
+    minutes = samples.get("history/minutes", [])
+    training = {"epochs": len(minutes), "train_minutes": minutes[-1]} if len(minutes) else {}
+    return case.point.columns | {"label": case.setting.label} | times | sizes | training
+
+
+def training_rows(names: Row, samples: Samples) -> list[Row]:
+    """A row for each epoch in the `history/` arrays, opening with `names`."""
+    history = {name.removeprefix("history/"): values for name, values in samples.items() if name.startswith("history/")}
+    epochs = pd.DataFrame(history).rename_axis("epoch").reset_index().to_dict("records")
+    return [names | epoch for epoch in epochs]

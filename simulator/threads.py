@@ -1,0 +1,55 @@
+"""Using the machine's cores: one thread for each, and no further threads inside BLAS."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+_T, _R = TypeVar("_T"), TypeVar("_R")
+_MOST_THREADS = 8  # beyond that the interpreter lock binds, and worker processes do better
+
+_lock = threading.Lock()
+_limit: dict[str, Any] = {"users": 0}
+
+
+def thread_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(os.environ.get("CSILINK_THREADS") or min(cores, _MOST_THREADS))
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """The limit is the whole process's, so the last thread to leave lifts it."""
+    with _lock:
+        if not _limit["users"]:
+            _limit["handle"] = threadpool_limits(1, "blas")
+        _limit["users"] += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _limit["users"] -= 1
+            if not _limit["users"]:
+                _limit["handle"].restore_original_limits()
+
+
+def threaded_map(function: Callable[[_T], _R], items: Iterable[_T]) -> Iterator[_R]:
+    """`map` on all cores, in order, with only a few results held at a time."""
+    threads = thread_count()
+    pool = ThreadPoolExecutor(threads)
+    running: deque[Future[_R]] = deque()
+    try:
+        with serial_blas():
+            for item in items:
+                running.append(pool.submit(function, item))
+                if len(running) > 2 * threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

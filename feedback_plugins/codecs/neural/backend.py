@@ -1,0 +1,107 @@
+"""Keras, and the three things that it leaves to each backend: compiling, differentiating and a one-pass Adam step."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from feedback_plugins.errors import InputError
+from feedback_plugins.quiet import quiet_import
+
+if TYPE_CHECKING:
+    import keras
+else:
+    keras = quiet_import("keras")
+
+ops = keras.ops
+Tensor = Any
+Variable = Any
+
+ADAM_BETAS, ADAM_EPSILON = (0.9, 0.999), 1e-8
+
+
+class _TensorFlow:
+    def __init__(self) -> None:
+        self.tf = quiet_import("tensorflow")
+
+    def compile(self, function: Callable[..., Any], variables: Sequence[Variable]) -> Callable[..., Any]:
+        """`function` of nested arrays with the drop first, as a graph for each shape that it meets."""
+        tf, graphs, lock = self.tf, {}, threading.Lock()
+
+        def spec(array: Any) -> Any:
+            return tf.TensorSpec((None, *array.shape[1:]) if array.ndim else (), array.dtype)
+
+        def run(*arguments: Any) -> Any:
+            specs = tf.nest.map_structure(spec, arguments)
+            with lock:
+                if repr(specs) not in graphs:
+                    graphs[repr(specs)] = tf.function(function, input_signature=specs, autograph=False)
+                    graphs[repr(specs)].get_concrete_function()
+            return tf.nest.map_structure(lambda tensor: tensor.numpy(), graphs[repr(specs)](*arguments))
+
+        return run
+
+    def gradients(self, loss: Callable[[], tuple[Tensor, Any]], variables: Sequence[Variable]) -> tuple[Any, Any]:
+        """The gradients of the first result of `loss`, and its second result."""
+        value, extra = loss()
+        return self.tf.gradients(value, [variable.value for variable in variables], unconnected_gradients="zero"), extra
+
+    def adam(self, variable: Variable, moments: Sequence[Variable], gradient: Tensor, rate: Tensor) -> None:
+        """One step, with the bias correction already in `rate`. The stock optimiser takes ten passes over memory."""
+        self.tf.raw_ops.ResourceApplyAdam(
+            var=variable.value.handle,
+            m=moments[0].value.handle,
+            v=moments[1].value.handle,
+            beta1_power=0.0,
+            beta2_power=0.0,
+            lr=rate,
+            beta1=ADAM_BETAS[0],
+            beta2=ADAM_BETAS[1],
+            epsilon=ADAM_EPSILON,
+            grad=self.tf.convert_to_tensor(gradient),
+        )
+
+
+class _Jax:
+    """The same three methods. JAX traces pure functions, so variables go in as arguments and come out as results."""
+
+    def __init__(self) -> None:
+        self.jax = quiet_import("jax")
+
+    def compile(self, function: Callable[..., Any], variables: Sequence[Variable]) -> Callable[..., Any]:
+        @self.jax.jit
+        def pure(values: Any, arguments: Any) -> Any:
+            with keras.StatelessScope(list(zip(variables, values, strict=True))) as scope:
+                before = [variable.value for variable in variables]
+                result = function(*arguments)
+            after = map(scope.get_current_value, variables)
+            return result, {at: new for at, (old, new) in enumerate(zip(before, after, strict=True)) if new is not old}
+
+        def run(*arguments: Any) -> Any:
+            result, changed = pure([variable.value for variable in variables], arguments)
+            for at, value in changed.items():
+                variables[at].assign(value)
+            return self.jax.tree.map(ops.convert_to_numpy, result)
+
+        return run
+
+    def gradients(self, loss: Callable[[], tuple[Tensor, Any]], variables: Sequence[Variable]) -> tuple[Any, Any]:
+        def of_values(values: Any) -> tuple[Tensor, Any]:
+            for variable, value in zip(variables, values, strict=True):
+                variable.assign(value)
+            return loss()
+
+        values = [variable.value for variable in variables]
+        result = self.jax.grad(of_values, has_aux=True)(values)
+        for variable, value in zip(variables, values, strict=True):
+            variable.assign(value)
+        return result
+
+    def adam(self, variable: Variable, moments: Sequence[Variable], gradient: Tensor, rate: Tensor) -> None:
+        for moment, beta, sample in zip(moments, ADAM_BETAS, (gradient, gradient**2), strict=True):
+            moment.assign(beta * moment + (1 - beta) * sample)
+        variable.assign(variable - rate * moments[0] / (ops.sqrt(moments[1]) + ADAM_EPSILON))
+
+
+if keras.backend.backend() not in ("tensorflow", "jax"):
+    raise InputError(f"the networks need KERAS_BACKEND=tensorflow or jax, not {keras.backend.backend()}")
+backend = _Jax() if keras.backend.backend() == "jax" else _TensorFlow()

@@ -1,0 +1,119 @@
+"""The blocks that extract features before the compressor and refine the picture after it.
+
+In the fast recipe each stage adds a branch, silent at first, to an untouched signal. The published layouts have the
+same weights, but pass the signal through the branch or through an activation.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from feedback_plugins.codecs.neural.backend import Tensor, ops
+from feedback_plugins.codecs.neural.cells import MAPS, ConvLstm, EideticLstm
+from feedback_plugins.codecs.neural.convolutions import Conv, InterleavedConv, SeparableConv, Window
+from feedback_plugins.codecs.neural.layers import Block, Chain, Norm, Run, activate
+from feedback_plugins.codecs.neural.options import Blueprint
+from feedback_plugins.codecs.neural.transformer import Transformer
+
+_REFINE_BLOCKS = 2
+
+
+class Bypass(Chain):
+    """Layers in a row, which the signal also goes round in the fast recipe."""
+
+    def call(self, values: Tensor, run: Run) -> Tensor:
+        branch = super().call(values, run)
+        return branch if self.blueprint.published else values + branch
+
+
+class Residual(Chain):
+    """Layers in a row, plus their input. The published layouts then activate the sum."""
+
+    def call(self, values: Tensor, run: Run) -> Tensor:
+        total = values + super().call(values, run)
+        return activate(total) if self.blueprint.published else total
+
+
+class Parallel(Chain):
+    """Branches side by side, their maps concatenated."""
+
+    def call(self, values: Tensor, run: Run) -> Tensor:
+        return ops.concatenate([branch(values, run=run) for branch in self.steps], axis=-1)
+
+
+class PseudoConv3d(Block):
+    """A P3D block: a spatial convolution S and a temporal one T, each after normalisation and activation."""
+
+    def __init__(self, blueprint: Blueprint, rng: np.random.Generator) -> None:
+        super().__init__(blueprint, rng)
+        norm = partial(Norm, blueprint, rng, MAPS, last=True)
+        conv = partial(Conv, blueprint, rng, inputs=MAPS, outputs=MAPS)
+        in_series = blueprint.architecture.features == "p3d-a"  # where two silent kernels would never learn
+        self.spatial = Chain(blueprint, rng, norm(), None, conv((1, 3, 3), last=not in_series))
+        self.temporal = Chain(blueprint, rng, norm(), None, conv((3, 1, 1), last=True))
+
+    def call(self, maps: Tensor, run: Run) -> Tensor:
+        kind, spatial = self.blueprint.architecture.features, self.spatial(maps, run=run)
+        total = maps + self.temporal(maps if kind == "p3d-b" else spatial, run=run)
+        return total if kind == "p3d-a" else total + spatial
+
+
+def feature_extractor(blueprint: Blueprint, rng: np.random.Generator) -> Block:
+    """The encoder's layers before the compressor."""
+    architecture = blueprint.architecture
+    if architecture.features is None:
+        return Chain(blueprint, rng)
+    if architecture.features == "transformer":
+        return Transformer(blueprint, rng, decoder=False)
+    if architecture.features == "multiscale":
+        branches = _branches(blueprint, rng, MAPS, [(1, 3, 3), (1, 1, 9), (1, 9, 1)], [(1, 3, 3)])
+        return Bypass(blueprint, rng, *branches, None)
+    if architecture.cell is None:
+        return Bypass(blueprint, rng, Conv(blueprint, rng, (1, 3, 3), MAPS, MAPS, norm=True, last=True), None)
+
+    cell = (ConvLstm if architecture.cell == "convlstm" else EideticLstm)(blueprint, rng)
+    norm = Norm(blueprint, rng, MAPS, last=True)
+    if architecture.features == "conv":
+        return Bypass(blueprint, rng, cell, norm, None, Conv(blueprint, rng, (3, 3, 3), MAPS, MAPS))
+    head = (cell, norm, None) if architecture.features == "p3d-c" else (norm, None, cell)
+    return Bypass(blueprint, rng, *head, PseudoConv3d(blueprint, rng))
+
+
+def refiner(blueprint: Blueprint, rng: np.random.Generator) -> Block:
+    """The decoder's layers after the compressor, up to the published layouts' sigmoid."""
+    kind = blueprint.architecture.refine
+    if kind is None:
+        return Chain(blueprint, rng)
+    if kind == "transformer":
+        return Transformer(blueprint, rng, decoder=True)
+    if kind == "multiscale":
+        head = Conv(blueprint, rng, (1, 5, 5), MAPS, MAPS, norm=True, bias=False, last=True)
+        windows = [(1, 3, 3), (1, 1, 9), (1, 9, 1)], [(1, 1, 5), (1, 5, 1)]
+        blocks = [Residual(blueprint, rng, *_branches(blueprint, rng, 7, *windows)) for _ in range(_REFINE_BLOCKS)]
+        return Chain(blueprint, rng, Bypass(blueprint, rng, head, None), *blocks)
+
+    window = (1, 3, 3) if kind == "conv" else (3, 3, 3)
+    conv = partial(Conv if kind == "conv" else SeparableConv, blueprint, rng, window)
+    middle, width = (partial(InterleavedConv, blueprint, rng, window), 16) if kind == "interleaved" else (conv, 8)
+    blocks = [
+        Residual(
+            blueprint,
+            rng,
+            *(conv(MAPS, width, norm=True), None),
+            *(middle(width, 16, norm=True), None),
+            conv(16, MAPS, norm=True, last=True),
+        )
+        for _ in range(_REFINE_BLOCKS)
+    ]
+    return Chain(blueprint, rng, *blocks, Bypass(blueprint, rng, conv(MAPS, MAPS, last=True)))
+
+
+def _branches(blueprint: Blueprint, rng: np.random.Generator, width: int, *paths: list[Window]) -> list[Any]:
+    """CRNet's paths of different reach, side by side, and the 1×1 convolution that merges them."""
+    conv = partial(Conv, blueprint, rng, norm=True, bias=False)
+    chains = []
+    for windows in paths:
+        convs = [conv(window, width if at else MAPS, width) for at, window in enumerate(windows)]
+        chains.append(Chain(blueprint, rng, *(step for layer in convs for step in (layer, None))))
+    return [Parallel(blueprint, rng, *chains), conv((1, 1, 1), len(paths) * width, MAPS, last=True)]

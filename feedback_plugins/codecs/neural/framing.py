@@ -1,0 +1,44 @@
+"""Between the codec's reports and a network's sequences, one for each receive antenna."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from feedback_plugins.codecs.neural.options import INPUT_NORM
+from feedback_plugins.dimensions import Setup
+
+
+@dataclass(frozen=True)
+class Framing:
+    """Reports are divided by a fixed scale or, with `by_peak`, each by twice its largest magnitude."""
+
+    setup: Setup
+    by_peak: bool
+
+    def values(self, reports: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Complex [drop, report, rx, tx, tap] to values [sequence, report, value] and scales [sequence, report, 1]."""
+        rows = self.split(reports)
+        if self.by_peak:
+            scales = np.maximum(2 * np.abs(rows).max(axis=-1, keepdims=True), 1e-12, dtype=np.float32)
+        else:
+            scales = np.full((*rows.shape[:2], 1), self.fixed_scale)
+        return np.ascontiguousarray(rows, np.complex64).view(np.float32) / scales, scales
+
+    def reports(self, values: np.ndarray, scales: np.ndarray | np.float32) -> np.ndarray:
+        """The inverse of `values`."""
+        rows = self.join((values * scales).view(np.complex64))
+        return rows.reshape(*rows.shape[:2], *self.setup.shape("angular_delay"))
+
+    def split(self, array: np.ndarray) -> np.ndarray:
+        """[drop, report, rx·…] to [sequence, report, …]."""
+        drops, count = array.shape[:2]
+        return array.reshape(drops, count, self.setup.rx, -1).swapaxes(1, 2).reshape(drops * self.setup.rx, count, -1)
+
+    def join(self, array: np.ndarray) -> np.ndarray:
+        """The inverse of `split`."""
+        by_antenna = array.reshape(-1, self.setup.rx, *array.shape[1:])
+        return by_antenna.swapaxes(1, 2).reshape(len(by_antenna), array.shape[1], -1)
+
+    @property
+    def fixed_scale(self) -> np.float32:
+        return np.float32(np.sqrt(self.setup.tx * self.setup.subcarriers) / INPUT_NORM)

@@ -1,0 +1,208 @@
+"""The base of every layer, and the layers that work on vectors [drop, report, value]."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from feedback_plugins.codecs.neural.backend import Tensor, Variable, keras, ops
+from feedback_plugins.codecs.neural.options import Blueprint
+
+_SLOPE = 0.3
+_NORM_EPSILON, _NORM_MOMENTUM = 1e-3, 0.99
+
+
+@dataclass
+class Run:
+    """What the layers share during one pass over some consecutive reports."""
+
+    training: bool = False
+    #: By layer, what the pass over the previous reports carried. Empty at the start of a sequence.
+    past: dict[str, Tensor] = field(default_factory=dict)
+    carried: dict[str, Tensor] = field(default_factory=dict)
+    #: Int [drop, report]: each report's slot in the rota. Float [drop, report]: 0 where it was lost.
+    slots: Tensor = None
+    received: Tensor = None
+    #: Terms to add to the loss, and new values for variables that are not trained by gradient.
+    penalties: list[Tensor] = field(default_factory=list)
+    updates: list[tuple[Variable, Tensor]] = field(default_factory=list)
+    #: Multiply-adds for one report, as the layers are defined and not as they are folded.
+    products: float = 0
+
+
+class Block(keras.layers.Layer):
+    """A layer whose sizes are known when it is made, and whose first weights come from a NumPy generator."""
+
+    def __init__(self, blueprint: Blueprint, rng: np.random.Generator) -> None:
+        super().__init__()
+        self.blueprint, self.rng = blueprint, rng
+        self.built = True
+
+    def weight(self, name: str, values: np.ndarray, rate: float | None) -> Variable:
+        """A variable that the fast recipe moves at `rate` times its learning rate. Without one it is not trained."""
+        variable = self.add_weight(
+            values.shape, lambda shape, dtype: ops.convert_to_tensor(values, dtype), trainable=bool(rate), name=name
+        )
+        variable.rate = 1.0 if self.blueprint.published else rate
+        return variable
+
+    def kernel_weight(self, name: str, shape: tuple[int, ...], fan_in: int, last: bool = False) -> Variable:
+        """A random kernel. In the fast recipe the `last` one of a branch is zero, so the branch starts silent."""
+        if last and not self.blueprint.published:
+            return self.weight(name, np.zeros(shape, np.float32), self.blueprint.residual / np.sqrt(fan_in))
+        values = (self.rng.random(shape, np.float32) - 0.5) * np.float32(np.sqrt(12 / fan_in))
+        return self.weight(name, values, 1 / np.sqrt(fan_in))
+
+    def bias_weight(self, name: str, size: int, last: bool = False) -> Variable:
+        # A report's values are sparse, so a bias on the output must move far more slowly than the values are large.
+        return self.weight(name, np.zeros(size), 0.003 * self.blueprint.residual if last else 0.03)
+
+
+def activate(values: Tensor) -> Tensor:
+    return ops.leaky_relu(values, _SLOPE)
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """softmax(queries · keysᵀ) · values, for [..., position, map]."""
+    return ops.matmul(ops.softmax(ops.matmul(queries, ops.swapaxes(keys, -1, -2))), values)
+
+
+def complex_kernel(parts: Tensor) -> Tensor:
+    """A complex kernel [..., in, out, part] as the real one [..., 2·in, 2·out] for interleaved parts."""
+    rotated = ops.stack([-parts[..., 1], parts[..., 0]], axis=-1)
+    *window, inputs, outputs, _ = parts.shape
+    return ops.reshape(ops.stack([parts, rotated], axis=-3), (*window, 2 * inputs, 2 * outputs))
+
+
+class Norm(Block):
+    """Batch normalisation of maps [drop, angle, delay, report·map], as a scale and a shift.
+
+    The fast recipe leaves the statistics at their first values, so the pair always folds into a convolution.
+    """
+
+    def __init__(self, blueprint: Blueprint, rng: np.random.Generator, maps: int, last: bool = False) -> None:
+        super().__init__(blueprint, rng)
+        self.size = blueprint.taps if blueprint.delay_norm else maps
+        self.gamma = self.weight("gamma", np.ones(self.size), 0.5)
+        self.beta = self.bias_weight("beta", self.size, last)
+        self.mean = self.weight("mean", np.zeros(self.size), None)
+        self.variance = self.weight("variance", np.ones(self.size), None)
+
+    def folds(self, run: Run) -> bool:
+        return not (self.blueprint.delay_norm or (self.blueprint.published and run.training))
+
+    def affine(self) -> tuple[Tensor, Tensor]:
+        scale = self.gamma * ops.rsqrt(self.variance + _NORM_EPSILON)
+        return scale, self.beta - self.mean * scale
+
+    def call(self, maps: Tensor, run: Run) -> Tensor:
+        if self.blueprint.delay_norm:
+            scale, shift = self.affine()
+            return maps * scale[:, None] + shift[:, None]
+        reports = maps.shape[-1] // self.size
+        if self.folds(run):
+            scale, shift = self.affine()
+        else:
+            mean, square = (
+                ops.mean(ops.reshape(ops.mean(power, axis=(0, 1, 2)), (reports, -1)), axis=0)
+                for power in (maps, ops.square(maps))
+            )
+            variance = ops.relu(square - ops.square(mean))
+            for variable, value in ((self.mean, mean), (self.variance, variance)):
+                run.updates.append((variable, _NORM_MOMENTUM * variable + (1 - _NORM_MOMENTUM) * value))
+            scale = self.gamma * ops.rsqrt(variance + _NORM_EPSILON)
+            shift = self.beta - mean * scale
+        return maps * ops.tile(scale, [reports]) + ops.tile(shift, [reports])
+
+
+class Dense(Block):
+    """A real or a complex dense layer, started from the real matrix `start` if there is one."""
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        rng: np.random.Generator,
+        inputs: int,
+        outputs: int,
+        last: bool = False,
+        start: np.ndarray | None = None,
+    ) -> None:
+        super().__init__(blueprint, rng)
+        self.inputs, self.outputs = inputs, outputs
+        self.complex_valued = blueprint.architecture.complex_valued
+        shape = (-(-inputs // 2), -(-outputs // 2), 2) if self.complex_valued else (inputs, outputs)
+        if start is None:
+            self.kernel = self.kernel_weight("kernel", shape, inputs, last)
+        else:
+            if self.complex_valued:
+                start = np.pad(start[::2], [(0, 0), (0, outputs % 2)]).reshape(shape)
+            self.kernel = self.weight("kernel", start, blueprint.residual / np.sqrt(blueprint.size))
+        self.bias = self.bias_weight("bias", outputs, last or start is not None)
+
+    def call(self, values: Tensor, run: Run) -> Tensor:
+        run.products += self.inputs * self.outputs * np.prod(values.shape[2:-1])
+        kernel = complex_kernel(self.kernel)[: self.inputs, : self.outputs] if self.complex_valued else self.kernel
+        return product(values, kernel, self.bias)
+
+
+def product(values: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
+    """`values @ kernel + bias` as one matrix product, whatever the leading axes."""
+    rows = ops.matmul(ops.reshape(values, (-1, values.shape[-1])), kernel) + bias
+    return ops.reshape(rows, (-1, *values.shape[1:-1], kernel.shape[-1]))
+
+
+class Recurrence(Block):
+    """The LSTM equations, with the gates in Keras's order: input, forget, candidate, output.
+
+    The candidate is the branch's last kernel. An empty state is skipped, not multiplied by zeros.
+    """
+
+    def make_gates(self, window: tuple[int, ...], inputs: int, units: int) -> None:
+        taps = int(np.prod(window))
+        self.kernel = self.kernel_weight("kernel", (*window, inputs, 4 * units), taps * inputs)
+        self.recurrent = self.kernel_weight("recurrent", (*window, units, 4 * units), taps * units)
+        self.bias = self.weight("bias", np.repeat([0.0, 1.0, 0.0, 0.0], units), 0.03)
+        if not self.blueprint.published:
+            self.kernel.assign(self.kernel * np.repeat(np.float32([1, 1, 0, 1]), units))
+
+    def feed_back(self, hidden: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def unroll(self, driven: list[Tensor], run: Run) -> list[Tensor]:
+        """The hidden state after each report, from the input's share of the gates."""
+        hidden, cell = (run.past.get(f"{self.name}/{part}") for part in ("hidden", "cell"))
+        outputs = []
+        for gates in driven:
+            write, keep, candidate, read = ops.split(gates if cell is None else gates + self.feed_back(hidden), 4, -1)
+            written = ops.sigmoid(write) * ops.tanh(candidate)
+            cell = written if cell is None else ops.sigmoid(keep) * cell + written
+            hidden = ops.sigmoid(read) * ops.tanh(cell)
+            outputs.append(hidden)
+        run.carried |= {f"{self.name}/hidden": hidden, f"{self.name}/cell": cell}
+        return outputs
+
+
+class Lstm(Recurrence):
+    def __init__(self, blueprint: Blueprint, rng: np.random.Generator, inputs: int, units: int) -> None:
+        super().__init__(blueprint, rng)
+        self.make_gates((), inputs, units)
+
+    def feed_back(self, hidden: Tensor) -> Tensor:
+        return ops.matmul(hidden, self.recurrent)
+
+    def call(self, values: Tensor, run: Run) -> Tensor:
+        run.products += np.prod(self.kernel.shape) + np.prod(self.recurrent.shape)
+        return ops.stack(self.unroll(ops.unstack(product(values, self.kernel, self.bias), axis=1), run), axis=1)
+
+
+class Chain(Block):
+    """Layers in a row, where None stands for the activation."""
+
+    def __init__(self, blueprint: Blueprint, rng: np.random.Generator, *steps: Any) -> None:
+        super().__init__(blueprint, rng)
+        self.steps = list(steps)
+
+    def call(self, values: Tensor, run: Run) -> Tensor:
+        for step in self.steps:
+            values = activate(values) if step is None else step(values, run=run)
+        return values

@@ -1,0 +1,69 @@
+"""The one builder: features, compressor and refiner, put together from a blueprint."""
+
+import numpy as np
+
+from feedback_plugins.codecs.neural.backend import Tensor, ops
+from feedback_plugins.codecs.neural.blocks import feature_extractor, refiner
+from feedback_plugins.codecs.neural.cells import MAPS, Predictor
+from feedback_plugins.codecs.neural.compressors import COMPRESSORS
+from feedback_plugins.codecs.neural.layers import Block, Run
+from feedback_plugins.codecs.neural.options import GROUP, Blueprint
+from feedback_plugins.contract import Weights
+from feedback_plugins.errors import InputError
+
+_PREFIX = "network/"
+
+
+class Network(Block):
+    """An autoencoder of one receive antenna's reports [drop, report, value], real and imaginary parts interleaved."""
+
+    def __init__(self, blueprint: Blueprint, seed: int = 0, basis: np.ndarray | None = None) -> None:
+        rng = np.random.default_rng(seed)
+        super().__init__(blueprint, rng)
+        self.predictor = None if blueprint.predictor is None else Predictor(blueprint, rng, blueprint.predictor)
+        self.features = feature_extractor(blueprint, rng)
+        self.compressor = COMPRESSORS[blueprint.architecture.compressor](blueprint, rng, basis)
+        self.refiner = refiner(blueprint, rng)
+
+    def encode(self, values: Tensor, run: Run) -> Tensor:
+        if self.predictor is not None:
+            values = self.predictor(values, run=run)
+        values = values + 0.5 if self.blueprint.published else values
+        return self.compressor.compress(self._on_maps(self.features, values, run), run)
+
+    def decode(self, codewords: Tensor, run: Run) -> Tensor:
+        values = self._on_maps(self.refiner, self.compressor.expand(codewords, run), run)
+        return ops.sigmoid(values) - 0.5 if self.blueprint.published else values
+
+    def round_trip(self, values: Tensor, offsets: Tensor, run: Run) -> Tensor:
+        """What the decoder makes of whole sequences, once `offsets` are added to their codewords."""
+        decoded = []
+        for at in range(0, values.shape[1], GROUP):
+            group = slice(at, at + GROUP)
+            run.past, run.carried = run.carried, {}
+            run.slots, run.received = np.arange(values.shape[1], dtype=np.int32)[None, group], np.ones((1, 1), "f")
+            decoded.append(self.decode(self.encode(values[:, group], run) + offsets[:, group], run))
+        return ops.concatenate(decoded, axis=1)
+
+    def export(self) -> Weights:
+        return {name: np.array(variable.numpy()) for name, variable in self._named().items()}
+
+    def restore(self, weights: Weights) -> None:
+        for name, variable in self._named().items():
+            if name not in weights or weights[name].shape != tuple(variable.shape):
+                raise InputError(f"the weights do not fit this network: it needs {name} of shape {variable.shape}")
+            variable.assign(weights[name])
+
+    def _named(self) -> dict[str, Tensor]:
+        return {f"{_PREFIX}{at}-{variable.name}": variable for at, variable in enumerate(self.weights)}
+
+    def _on_maps(self, block: Block, values: Tensor, run: Run) -> Tensor:
+        """Apply `block` to `values` as maps, with the reports in the channels if it reaches across them."""
+        reports, grid = values.shape[1], (self.blueprint.angles, self.blueprint.taps)
+        if self.blueprint.architecture.cell is None:
+            maps = block(ops.reshape(values, (-1, *grid, MAPS)), run=run)
+        else:
+            maps = ops.transpose(ops.reshape(values, (-1, reports, grid[0] * grid[1], MAPS)), (0, 2, 1, 3))
+            maps = block(ops.reshape(maps, (-1, *grid, reports * MAPS)), run=run)
+            maps = ops.transpose(ops.reshape(maps, (-1, grid[0] * grid[1], reports, MAPS)), (0, 2, 1, 3))
+        return ops.reshape(maps, (-1, *values.shape[1:]))

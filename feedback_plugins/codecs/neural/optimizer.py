@@ -1,0 +1,47 @@
+"""One step of training."""
+
+import numpy as np
+
+from feedback_plugins.codecs.neural.backend import ADAM_BETAS, Tensor, backend, keras, ops
+from feedback_plugins.codecs.neural.layers import Run
+from feedback_plugins.codecs.neural.network import Network
+
+
+class Optimizer:
+    """Adam on a weighted squared error, compiled together with the network's forward and backward passes."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.moments = [
+            [keras.Variable("zeros", variable.shape, "float32") for _ in ADAM_BETAS]
+            for variable in network.trainable_variables
+        ]
+        #: All that a step changes.
+        self.variables = [*network.variables, *(moment for pair in self.moments for moment in pair)]
+        self.graph = backend.compile(self._step, self.variables)
+
+    def step(
+        self, number: int, rate: float, values: np.ndarray, offsets: np.ndarray, target: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """Take step `number`, counted from 1, and return the squared errors [sequence, report] before it.
+
+        `values` and `target` are [sequence, report, value], `offsets` are added to the codewords, and the loss is the
+        mean of the errors times `weights`.
+        """
+        corrected = rate * np.sqrt(1 - ADAM_BETAS[1] ** number) / (1 - ADAM_BETAS[0] ** number)
+        return self.graph(np.array(corrected, np.float32), values, offsets, target, weights)
+
+    def _step(self, rate: Tensor, values: Tensor, offsets: Tensor, target: Tensor, weights: Tensor) -> Tensor:
+        run = Run(training=True)
+
+        def loss() -> tuple[Tensor, tuple[Tensor, list[Tensor]]]:
+            errors = ops.sum(ops.square(self.network.round_trip(values, offsets, run) - target), axis=-1)
+            return ops.mean(errors * weights) + sum(run.penalties), (errors, [value for _, value in run.updates])
+
+        variables = self.network.trainable_variables
+        gradients, (errors, statistics) = backend.gradients(loss, variables)
+        for variable, moments, gradient in zip(variables, self.moments, gradients, strict=True):
+            backend.adam(variable, moments, gradient, rate * float(variable.rate))
+        for (variable, _), value in zip(run.updates, statistics, strict=True):
+            variable.assign(value)
+        return errors

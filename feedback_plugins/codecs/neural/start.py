@@ -1,0 +1,93 @@
+"""The linear code that a network starts as."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from feedback_plugins.codecs.neural.options import GROUP, INPUT_NORM, Blueprint
+from feedback_plugins.contract import TrainingData, Weights
+from feedback_plugins.klt import fit_klt
+
+_ROTA_COMPONENTS = 2048  # bounds the dense layers of a large array
+_PREDICTOR_VALUES = 2**23
+_PREDICTOR_RIDGE = 1e-4
+_PREFIX = "start/"
+
+
+def fit_start(data: TrainingData, blueprint: Blueprint, rota: bool) -> tuple[Weights, np.ndarray | None]:
+    """The tables for `with_start`, and the principal components as a real matrix [value, component] if it has them."""
+    reports = min(data.train.shape[1], GROUP) if blueprint.architecture.recurrent else 1
+    # Only a causal network that sees two whole groups learns to carry on from one group into the next.
+    carries_on = reports > 1 and blueprint.causal and data.train.shape[1] >= 2 * GROUP
+    tables: dict[str, Any] = {"window": 2 * GROUP if carries_on else reports}
+    basis = None
+    if not blueprint.published and blueprint.architecture.compressor != "boltzmann":
+        code, basis = _linear_code(data, blueprint, reports if rota else 1)
+        tables |= code
+    if data.train_later is not None:
+        tables["predictor"] = fit_predictor(data.train, data.train_later)
+    return {_PREFIX + name: np.asarray(table) for name, table in tables.items()}, basis
+
+
+def _linear_code(data: TrainingData, blueprint: Blueprint, slots: int) -> tuple[dict[str, Any], np.ndarray]:
+    length = blueprint.length
+    limit = min(slots * length, max(length, _ROTA_COMPONENTS), blueprint.size)
+    klt = fit_klt(data, blueprint.size // 2, -(-limit // 2))
+    variances = np.repeat(klt["variances"], 2)[:limit] / 2
+
+    temporal = klt["temporal"].real[:slots, :slots]
+    powers = np.diag(temporal)
+    decay = float(np.clip(np.trace(temporal, 1) / powers[:-1].sum(), 0, 1)) if slots > 1 else 0.0
+    rota, error = plan_rota(variances, temporal / np.sqrt(np.outer(powers, powers)), decay, length)
+    components = rota.max() + 1
+
+    rows = klt["basis"][: -(-components // 2)]
+    basis = np.stack([rows, 1j * rows], axis=1).view(np.float32).reshape(-1, blueprint.size)[:components].T
+    tables = {
+        "rota": rota,
+        "decay": decay,
+        "spread": INPUT_NORM * np.sqrt(np.maximum(variances[:components], 1e-6 * variances[0])),
+        "residual": np.sqrt(np.maximum(error, 1e-4)),
+    }
+    return tables, basis
+
+
+def with_start(blueprint: Blueprint, weights: Weights) -> Blueprint:
+    """`blueprint` with the tables among `weights`."""
+    tables = {name.removeprefix(_PREFIX): table for name, table in weights.items() if name.startswith(_PREFIX)}
+    return replace(blueprint, **{name: table if table.ndim else table.item() for name, table in tables.items()})
+
+
+def plan_rota(variances: np.ndarray, correlation: np.ndarray, decay: float, length: int) -> tuple[np.ndarray, float]:
+    """Let each report carry the `length` components of which the base station's copy is worst.
+
+    On a still channel every report brings new components; on a fast one all repeat the strongest. `variances`
+    [component] are shares of the energy, and `correlation` is [report, report]. Returns the components [slot, entry]
+    and the NMSE to expect.
+    """
+    last_sent = np.full(len(variances), -1)
+    rota, error = [], 0.0
+    for slot in range(len(correlation)):
+        gain = np.where(last_sent < 0, 0, decay ** (slot - last_sent))
+        errors = variances * (1 + gain**2 - 2 * gain * correlation[slot, last_sent])
+        chosen = np.sort(np.argsort(-errors, kind="stable")[:length])
+        last_sent[chosen] = slot
+        rota.append(chosen)
+        error += (1 - variances.sum() + errors.sum() - errors[chosen].sum()) / len(correlation)
+    return np.array(rota if last_sent[length:].max(initial=-1) >= 0 else rota[:1]), error
+
+
+def fit_predictor(reports: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """Wiener filters [reports seen − 1, age] from the latest reports to the channel at the time of use."""
+    drops = max(256, _PREDICTOR_VALUES // reports[0].size)
+    order = min(GROUP, reports.shape[1])
+    past = np.array(reports[:drops, order - 1 :: -1]).swapaxes(0, 1).reshape(order, -1).view(np.float32)
+    target = np.array(later[:drops, order - 1]).ravel().view(np.float32)
+    past = past.astype(np.float64)
+    gram, cross = past @ past.T, past @ target
+    gram += _PREDICTOR_RIDGE * gram[0, 0] * np.eye(order)
+    filters = np.zeros((order, order))
+    for seen in range(1, order + 1):
+        filters[seen - 1, :seen] = np.linalg.solve(gram[:seen, :seen], cross[:seen])
+    return filters

@@ -1,0 +1,230 @@
+"""The training loop that all networks share."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from feedback_plugins.codecs.neural.framing import Framing
+from feedback_plugins.codecs.neural.inference import Half
+from feedback_plugins.codecs.neural.network import Network
+from feedback_plugins.codecs.neural.optimizer import Optimizer
+from feedback_plugins.codecs.neural.options import Training
+from feedback_plugins.contract import TrainingData, Weights
+from feedback_plugins.errors import InputError
+from feedback_plugins.quantizer import Quantizer
+from feedback_plugins.weights import read_weights, write_weights
+
+HISTORY = ("history/train_nmse_db", "history/validation_nmse_db", "history/minutes")
+_WARMUP_STEPS = 20
+_VALIDATION_VALUES = 2**23
+_QUANTIZER_VALUES = 2**24
+_FINE_TUNING_RATE = 0.3
+#: A checkpoint is four times the weights, so a large network writes fewer.
+_CHECKPOINT_S, _CHECKPOINT_S_PER_WEIGHT = 5.0, 3e-6
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A budget and the learning rate along it."""
+
+    epochs: float
+    minutes: float
+    batch: int
+    peak_rate: float
+    published: bool
+
+    @classmethod
+    def of(cls, options: Training, published: bool) -> "Schedule":
+        epochs, batch, rate = (1500, 250, 1e-3) if published else (10, 32, 0.1)
+        return cls(
+            (math.inf if options.minutes else epochs) if options.epochs is None else options.epochs,
+            options.minutes or math.inf,
+            options.batch or batch,
+            options.learning_rate or rate,
+            published,
+        )
+
+    def fine_tuning(self, share: float) -> "Schedule":
+        rate = self.peak_rate * _FINE_TUNING_RATE
+        return replace(self, epochs=self.epochs * share, minutes=self.minutes * share, peak_rate=rate)
+
+    def rate(self, step: int, done: float) -> float:
+        """The learning rate at this step, with the share `done` of the budget spent."""
+        if self.published:  # the paper lowers it at epochs 1,000 and 1,200 of 1,500
+            return self.peak_rate * (1 if done < 2 / 3 else 0.5 if done < 0.8 else 0.1)
+        return self.peak_rate * min(1, (step + 1) / _WARMUP_STEPS) * (1 + math.cos(math.pi * done)) / 2
+
+
+class Trainer:
+    """Trains `network` and returns its best validation weights, with the history of each epoch.
+
+    With `widths`, the bits of each entry, codewords pass the shared quantiser and gradients go straight through.
+    A step's batch depends only on the seed and the step's number, so a resumed run ends as an unbroken one would.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        framing: Framing,
+        data: TrainingData,
+        schedule: Schedule,
+        started: float,
+        widths: np.ndarray | None = None,
+    ) -> None:
+        self.network, self.framing, self.data, self.schedule, self.widths = network, framing, data, schedule, widths
+        self.window = network.blueprint.window
+        self.encoder, self.decoder = Half(network, network.encode), Half(network, network.decode)
+        self.optimizer = Optimizer(network)
+        self.quantizer: Quantizer | None = None
+        stage = "float" if widths is None else "quantized"
+        self.checkpoint = data.checkpoints and data.checkpoints / f"{stage}.npz"
+
+        self.windows_per_drop = data.train.shape[1] // self.window
+        self.samples = len(data.train) * self.windows_per_drop
+        self.batch = min(self.samples, max(1, schedule.batch // framing.setup.rx))
+        self.epoch_steps = self.samples // self.batch
+
+        #: When the budget began, by `time.monotonic`.
+        self.started = started
+        self.step = 0
+        self.epoch_errors: list[float] = []
+        self.history: list[tuple[float, float, float]] = []
+        self.best: Weights = {}
+        self.best_nmse = self.start_nmse = math.inf
+
+    def train(self) -> Weights:
+        if self.checkpoint and self.checkpoint.exists():
+            self._resume()
+        else:
+            self.start_nmse = self._validate()
+        interval = _CHECKPOINT_S + _CHECKPOINT_S_PER_WEIGHT * self.network.count_params()
+        saved = time.monotonic()
+        for samples in self._batches():
+            self._learn(samples)
+            if self.step % self.epoch_steps == 0:
+                self._end_epoch()
+            if self.checkpoint and time.monotonic() - saved > interval:
+                self._save()
+                saved = time.monotonic()
+        if self.epoch_errors:
+            self._end_epoch()
+        history = np.reshape(self.history, (-1, len(HISTORY))).T
+        return self.best | dict(zip(HISTORY, history, strict=True))
+
+    def _minutes(self) -> float:
+        return (time.monotonic() - self.started) / 60
+
+    def _done(self) -> float:
+        steps = self.schedule.epochs * self.epoch_steps
+        return max(self.step / steps, self._minutes() / self.schedule.minutes) if steps else 1
+
+    def _batches(self) -> Iterator[np.ndarray]:
+        while self._done() < 1:
+            epoch, first = divmod(self.step, self.epoch_steps)
+            order = np.random.default_rng([self.data.seed, 0, epoch]).permutation(self.samples)
+            for at in range(first, self.epoch_steps):
+                yield np.sort(order[at * self.batch : (at + 1) * self.batch])
+                if self._done() >= 1:
+                    return
+
+    def _learn(self, samples: np.ndarray) -> None:
+        drops, place = np.divmod(samples[:, None], self.windows_per_drop)
+        picked = drops, place * self.window + np.arange(self.window)
+        phases: np.ndarray | np.float32 = np.float32(1)
+        if not self.schedule.published:  # a common phase changes nothing about a channel, so each use draws a new one
+            turns = np.random.default_rng([self.data.seed, 1, self.step]).random((len(samples), 1, 1, 1, 1))
+            phases = np.exp(2j * np.pi * turns).astype(np.complex64)
+        later = self.data.train_later
+        values, target, nmse_weights = self._examples(
+            self.data.train[picked] * phases, None if later is None else later[picked] * phases
+        )
+        offsets = np.zeros((*values.shape[:2], self.network.blueprint.length), np.float32)
+        if self.quantizer is not None:
+            codewords = self.encoder(values)
+            offsets = self._quantized(codewords) - codewords
+        weights = np.full_like(nmse_weights, 1 / values.shape[-1]) if self.schedule.published else nmse_weights
+        done = self._done()
+        errors = self.optimizer.step(
+            self.step + 1, self.schedule.rate(self.step, done), values, offsets, target, weights
+        )
+        self.step += 1
+        self.epoch_errors.append(float(np.mean(errors * nmse_weights)))
+        if not math.isfinite(self.epoch_errors[-1]):
+            raise self._diverged()
+        self.data.progress(min(done, 1), f"epoch {len(self.history) + 1}, best {_db(self.best_nmse):.1f} dB")
+
+    def _examples(self, reports: np.ndarray, later: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The network's input and target, and the weights [sequence, report] that turn its errors into NMSE."""
+        values, scales = self.framing.values(reports)
+        target = values
+        if later is not None:
+            target, later_scales = self.framing.values(later)
+            target *= later_scales / scales
+        powers = np.square(scales[..., 0])
+        energy = (np.einsum("srv,srv->sr", target, target) * powers).reshape(len(reports), -1, reports.shape[1])
+        energy = np.repeat(energy.mean(axis=1), self.framing.setup.rx, axis=0)
+        return values, target, np.divide(powers, energy, out=np.zeros_like(powers), where=energy > 0)
+
+    def _quantized(self, codewords: np.ndarray) -> np.ndarray:
+        return codewords if self.quantizer is None else self.quantizer.values(self.quantizer.indices(codewords))
+
+    def _leading(self, reports: np.ndarray, values: int) -> np.ndarray:
+        """The first drops of `reports`, so that the checks between epochs stay cheap."""
+        return reports[: max(64, values // (2 * reports[0].size))]
+
+    def _validate(self) -> float:
+        """The NMSE as the codec would give it now. The best weights so far are kept."""
+        if self.widths is not None:
+            codewords = self.encoder(self.framing.values(self._leading(self.data.train, _QUANTIZER_VALUES))[0])
+            self.quantizer = Quantizer.fit(codewords.reshape(-1, len(self.widths)), self.widths)
+        reports, later = self._leading(self.data.validation, _VALIDATION_VALUES), self.data.validation_later
+        values, target, weights = self._examples(reports, None if later is None else later[: len(reports)])
+        decoded = self.decoder(self._quantized(self.encoder(values)))
+        nmse = float(np.mean(np.square(decoded - target, dtype=float).sum(axis=-1) * weights))
+        if not math.isfinite(nmse):
+            raise self._diverged()
+        if nmse < self.best_nmse:
+            self.best_nmse, self.best = nmse, self.network.export()
+        return nmse
+
+    def _end_epoch(self) -> None:
+        # Returning the best weights would hide a blow-up behind the start's figure.
+        if np.median(self.epoch_errors[-_WARMUP_STEPS:]) > max(1, self.start_nmse, self.epoch_errors[0]) * 10:
+            raise self._diverged()
+        self.history.append((_db(float(np.mean(self.epoch_errors))), _db(self._validate()), self._minutes()))
+        self.epoch_errors = []
+
+    def _diverged(self) -> InputError:
+        if self.checkpoint:
+            self.checkpoint.unlink(missing_ok=True)
+        return InputError(
+            f"training diverged at step {self.step}. Lower train.learning_rate, now {self.schedule.peak_rate:g}"
+        )
+
+    def _save(self) -> None:
+        assert self.checkpoint
+        arrays = {f"variable/{at}": variable.numpy() for at, variable in enumerate(self.optimizer.variables)}
+        if self.quantizer is not None:
+            arrays |= {f"quantizer/{name}": table for name, table in vars(self.quantizer).items()}
+        progress = {
+            name: getattr(self, name) for name in ("step", "epoch_errors", "history", "best_nmse", "start_nmse")
+        }
+        write_weights(self.checkpoint, arrays | self.best, {"progress": progress, "minutes": self._minutes()})
+
+    def _resume(self) -> None:
+        assert self.checkpoint
+        arrays, header = read_weights(self.checkpoint)
+        for at, variable in enumerate(self.optimizer.variables):
+            variable.assign(arrays.pop(f"variable/{at}"))
+        if self.widths is not None:
+            names = [name for name in arrays if name.startswith("quantizer/")]
+            self.quantizer = Quantizer(**{name.removeprefix("quantizer/"): arrays.pop(name) for name in names})
+        vars(self).update(header["progress"])
+        self.best, self.started = arrays, time.monotonic() - 60 * header["minutes"]
+
+
+def _db(power: float) -> float:
+    return 10 * math.log10(max(power, 1e-30))

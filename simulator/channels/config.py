@@ -6,9 +6,10 @@ from pydantic import Field
 
 from simulator.channels.cost2100.config import IndoorOptions, OutdoorOptions
 from simulator.channels.files.config import FileOptions
+from simulator.channels.raytrace.config import RaytraceOptions
 from simulator.channels.tr38901.config import CdlOptions, SystemLevelOptions
 
 ChannelConfig = Annotated[
-    SystemLevelOptions | CdlOptions | IndoorOptions | OutdoorOptions | FileOptions,
+    SystemLevelOptions | CdlOptions | IndoorOptions | OutdoorOptions | RaytraceOptions | FileOptions,
     Field(discriminator="model"),
 ]

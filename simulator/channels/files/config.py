@@ -83,7 +83,7 @@ class FileOptions(ChannelOptions):
         if "train_channel" in given:
             sections["drops"] = {"test": sections["drops"]["test"]}
         if "test" in given.get("drops", {}):
-            sections["channel"] = {"test_links": given["drops"]["test"] * users}
+            sections["channel"] = sections.get("channel", {}) | {"test_links": given["drops"]["test"] * users}
         return sections
 
     def check(self, setup: Setup, arrays: Arrays) -> None:

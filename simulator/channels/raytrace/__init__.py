@@ -1,0 +1,1 @@
+"""Site-specific channels, traced through a scene by Sionna RT."""

@@ -9,10 +9,11 @@ from feedback_plugins.contract import Codec
 from feedback_plugins.dimensions import Setup, View
 from simulator.channels.drawn import Drawn
 from simulator.channels.response import DenseResponse, Response, TapResponse
-from simulator.link.config import EstimationConfig, LinkConfig, UplinkConfig
+from simulator.link.config import EstimationConfig, LinkConfig, UplinkConfig, has_throughput
 from simulator.link.downlink import serve
 from simulator.link.observed import Observed
 from simulator.link.sinr import user_rates
+from simulator.link.throughput.meter import Meter
 from simulator.link.uplink import Feedback, carry
 from simulator.metrics import accuracy
 from simulator.streams import Links
@@ -46,6 +47,7 @@ class Chain:
         self, setup: Setup, link: LinkConfig, estimation: EstimationConfig, uplink: UplinkConfig, warmup: int = 0
     ) -> None:
         self.setup, self.link, self.estimation, self.uplink, self.warmup = setup, link, estimation, uplink, warmup
+        self.meter = Meter(setup, link, estimation) if has_throughput(setup, link) else None
 
     def observe(self, drawn: Drawn, links: Links) -> Observed:
         """What all codecs share for these links, which must make whole drops."""
@@ -130,6 +132,11 @@ class Chain:
         downlink = serve(truth, rows, observed.ranks()[links, snrs], observed.snr()[links, snrs], self.link)
         samples["user_rate"] = user_rates(downlink.sinr).mean(axis=1)
         samples["rate"] = samples["user_rate"].sum(axis=-1)
+        if self.meter is not None:
+            subcarriers, estimate = observed.sounded()
+            received = sent.received[links, self.warmup :].copy()
+            received[:, 0] = sent.received[links, : self.warmup + 1].any(axis=1)  # warm-up reports carry a CQI too
+            samples |= self.meter.measure(downlink, (subcarriers, estimate[links]), received, observed.links[links])
         return samples
 
     def _score_taps(self, observed: Observed, view: View, recovered: np.ndarray) -> Samples:

@@ -13,6 +13,7 @@ from feedback_plugins.params import Number, Params
 
 MAX_RANK = 4
 RESOURCE_BLOCK = 12  # subcarriers
+SLOT_SYMBOLS = 14
 
 Decibels = Annotated[float, Field(ge=-60, le=60)]
 Probability = Annotated[Number, Field(ge=0, le=1)]
@@ -48,6 +49,10 @@ class LinkConfig(Params):
     stop_errors: int = Field(10, ge=1, description="Bit-level: a drop stops at each SNR after so many block errors")
     max_blocks: int = Field(100, ge=1, description="Bit-level: or after so many transport blocks")
 
+    @property
+    def data_symbols(self) -> int:
+        return SLOT_SYMBOLS - self.control_symbols - self.dmrs_symbols
+
     def ranks(self, rx: int) -> list[int]:
         """The ranks that a UE with `rx` antennas may use."""
         return list(range(1, min(rx, MAX_RANK) + 1)) if self.rank == "auto" else [self.rank]
@@ -78,6 +83,23 @@ class UplinkConfig(Params):
     analog: AnalogConfig | None = Field(None, description="Send codewords as analogue values instead of bits")
 
 
+def has_throughput(setup: Setup, link: LinkConfig) -> bool:
+    """A band narrower than a resource block carries no transport block."""
+    return link.throughput != "none" and setup.subcarriers >= RESOURCE_BLOCK
+
+
+def slot_s(setup: Setup) -> float:
+    """With the normal cyclic prefix, a slot lasts 1 ms at 15 kHz."""
+    return 15 / setup.spacing_hz
+
+
+def pilot_share(setup: Setup, link: LinkConfig, estimation: EstimationConfig) -> float:
+    """The share of the data symbols that goes to the estimate's pilots, which each port sends once for each report."""
+    if estimation.method == "ideal":
+        return 0.0
+    return setup.tx * estimation.density / (RESOURCE_BLOCK * link.data_symbols * setup.period_s / slot_s(setup))
+
+
 def check_link(setup: Setup, link: LinkConfig, estimation: EstimationConfig, uplink: UplinkConfig) -> None:
     """Refuse what no link can do."""
     rank = link.ranks(setup.rx)[-1]
@@ -92,16 +114,21 @@ def check_link(setup: Setup, link: LinkConfig, estimation: EstimationConfig, upl
         )
     if len(set(link.snr_db)) < len(link.snr_db):
         raise InputError("link.snr_db: a value is given twice")
-    if link.throughput != "none" and setup.subcarriers < RESOURCE_BLOCK:
+    if link.throughput == "bit-level" and setup.subcarriers < RESOURCE_BLOCK:
         raise InputError(
             f"link.throughput: a transport block needs {RESOURCE_BLOCK} subcarriers, but there are "
             f"{setup.subcarriers}. Set link.throughput to none"
         )
-    if estimation.method == "ideal" and estimation != EstimationConfig():
-        raise InputError("estimation.method: an ideal estimate has no snr_db or density. Choose ls or lmmse")
+    if "method" not in estimation.model_fields_set and estimation != EstimationConfig():
+        raise InputError("estimation.method: the default, ideal, has no snr_db or density. Choose ls or lmmse")
     if estimation.method != "ideal" and setup.subcarriers * estimation.density < 2 * RESOURCE_BLOCK:
         raise InputError(
             f"estimation.density: {estimation.density:g} leaves fewer than 2 pilots in {setup.subcarriers} subcarriers"
+        )
+    if has_throughput(setup, link) and pilot_share(setup, link, estimation) >= 1:
+        raise InputError(
+            f"estimation.density: {estimation.density:g} for each of {setup.tx} ports every {setup.period_s:g} s leaves "
+            "no room for data. Lower it, lengthen feedback.period_s, or set link.throughput to none"
         )
     if uplink.analog is not None and uplink.bit_error_rate > 0:
         raise InputError("uplink.bit_error_rate: analogue feedback has no bits. Remove it or uplink.analog")

@@ -1,0 +1,122 @@
+"""The search for the paths and the step that leave the least error within the cap.
+
+More paths mean a coarser step. So the list grows until that no longer pays and is then pruned again, and at each length
+real messages are written until one fills the cap. The best message that ever fitted is the report.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from feedback_plugins import entropy
+from feedback_plugins.codecs.paths.atoms import LEAST_RIDGE
+from feedback_plugins.codecs.paths.bitstream import Message, Stream, blank_message, transfer
+from feedback_plugins.codecs.paths.geometry import Geometry
+from feedback_plugins.codecs.paths.pursuit import Fit, Grid, add_paths, fit_at, refine, strongest_first
+from feedback_plugins.codecs.paths.quantize import quantize
+from feedback_plugins.codecs.paths.tables import STEPS_PER_OCTAVE, Tables
+
+_PATIENCE = 3  # rounds of growth without a gain
+_GROWTH = 12  # a round adds one more path for each this many
+_RIDGE = 0.1  # times the share of energy left: discourages large gains that cancel, which quantise badly
+_EXACT = 1e-10  # a share of energy too small to send
+_VARIANTS = 16  # further roundings of the best list
+_ERROR_PER_BIT = math.log(2) / 6  # in squared steps: the slope of a uniform quantiser's error against its rate
+
+
+class _Search(NamedTuple):
+    layers: np.ndarray
+    energy: float
+    geometry: Geometry
+    tables: Tables
+    data: np.ndarray  # the best report so far
+    error: np.ndarray  # [1]: its squared error
+    length: np.ndarray  # [1]: its bits
+
+
+@njit(cache=True, nogil=True)
+def encode_report(
+    layers: np.ndarray, energy: float, data: np.ndarray, geometry: Geometry, tables: Tables, grid: Grid
+) -> int:
+    """Write `layers` [layer, beam, tap], which have this `energy`, into `data`. Returns the length in bits."""
+    search = _Search(layers, energy, geometry, tables, data, np.full(1, np.inf), np.zeros(1, np.int64))
+    _offer(search, blank_message(np.int64(0), tables.gains), energy)
+    if energy < tables.steps[0] ** 2:
+        return search.length[0]
+    fit = Fit(np.zeros((0, 3)), energy, energy, np.zeros((len(layers), 0)), np.zeros(0), np.zeros((1, 0)))
+    best, least, step, best_step, failures, growing = fit, np.inf, np.int64(0), np.int64(0), 0, True
+    while True:
+        paths = len(fit.positions)
+        count = 1 + paths // _GROWTH
+        growing &= failures < _PATIENCE and paths < tables.max_paths and fit.residual > _EXACT * energy
+        if growing:
+            positions = add_paths(layers, geometry, grid, fit, min(count, tables.max_paths - paths))
+        elif paths >= max(len(best.positions), 2):
+            positions = fit.positions[: paths - count]
+        else:
+            break
+        fit = refine(layers, energy, geometry, positions, _ridge(fit, energy))
+        ridge = _ridge(fit, energy)
+        fit = fit_at(layers, energy, geometry, strongest_first(layers, geometry, fit.positions, ridge), ridge)
+        step, promise = _fill_cap(search, fit, step)
+        failures += 1
+        if promise < least or paths == 0:
+            best, least, best_step, failures = fit, promise, step, 0
+    for variant in range(_VARIANTS):
+        # Each shift of the levels' thresholds moves some paths to other grids, where they may happen to fit better.
+        bits, _ = _attempt(search, best, best_step, 2 ** (0.6 * (variant * 0.618 % 1 - 0.5)))
+        best_step = min(max(best_step + (1 if bits > tables.cap else -1), 0), len(tables.steps) - 1)
+    return search.length[0]
+
+
+@njit(cache=True, nogil=True)
+def _ridge(fit: Fit, energy: float) -> float:
+    return LEAST_RIDGE + _RIDGE * fit.residual / energy
+
+
+@njit(cache=True, nogil=True)
+def _fill_cap(search: _Search, fit: Fit, step: int) -> tuple[int, float]:
+    """The finest step, near a guess, at which `fit` can be sent, and the error if the spare bits were used too."""
+    tables = search.tables
+    values = len(fit.positions) * (2 * tables.gains + len(search.geometry.free))
+    bits_per_step = values / STEPS_PER_OCTAVE
+    # Nothing is gained far below the error of the fit itself, and the levels have a top.
+    finest = math.sqrt(max(fit.residual / (30 * values), search.energy / tables.amplitudes[-1] ** 2))
+    floor = max(int(STEPS_PER_OCTAVE * math.log2(finest / tables.steps[0])), 0)
+    too_fine, fitting, promise = floor - 1, len(tables.steps), np.inf
+    for _ in range(10):
+        step = min(max(step, too_fine + 1), fitting - 1)
+        bits, error = _attempt(search, fit, step, 1.0)
+        spare = tables.cap - bits
+        if spare >= 0:
+            fitting, promise = step, error - min(spare, bits_per_step) * _ERROR_PER_BIT * tables.steps[step] ** 2
+        else:
+            too_fine = step
+        if fitting - too_fine <= 1 or 0 <= spare < bits_per_step:
+            break
+        step += math.ceil(-spare / bits_per_step)
+    return (too_fine if promise == np.inf else fitting), promise
+
+
+@njit(cache=True, nogil=True)
+def _attempt(search: _Search, fit: Fit, step: int, bias: float) -> tuple[float, float]:
+    """Quantise and offer `fit`. Returns the message's information in bits, and its squared error."""
+    message, error = quantize(search.layers, search.energy, search.geometry, search.tables, fit, step, bias)
+    return _offer(search, message, error), error
+
+
+@njit(cache=True, nogil=True)
+def _offer(search: _Search, message: Message, error: float) -> float:
+    """Keep a message if it fits and is the best so far. Returns its information in bits."""
+    data = np.empty_like(search.data)
+    coder = entropy.start_encoder(data, search.tables.cap)
+    transfer(Stream(coder, data, False), message, search.geometry, search.tables)
+    bits = entropy.information_bits(coder)
+    length = entropy.finish(coder, data)
+    if length != entropy.OVERFLOW and error < search.error[0]:
+        search.error[0], search.length[0] = error, length
+        for byte in range(len(data)):
+            search.data[byte] = data[byte]
+    return bits

@@ -7,6 +7,7 @@ import numpy as np
 
 from feedback_plugins import views
 from feedback_plugins.dimensions import Setup, View
+from simulator.channels import quadrature
 
 
 class Response(ABC):
@@ -75,6 +76,15 @@ class TapResponse(Response):
     def angular_delay(self) -> np.ndarray:
         return self.taps
 
+    def eigenpairs(self, setup: Setup) -> tuple[np.ndarray, np.ndarray]:
+        count = int(quadrature.node_count(setup, setup.taps / setup.subcarriers))
+        if not count:
+            return super().eigenpairs(setup)
+        places, amplitudes = quadrature.nodes(setup, count)
+        ramps = phasors(np.outer(setup.tap_indices, -places / setup.subcarriers))
+        weights = ramps * (amplitudes / np.float32(setup.subcarriers**0.5))
+        return quadrature.eigenpairs(np.tensordot(views.angles_to_ports(self.taps), weights, 1), setup)
+
     def energy(self) -> np.ndarray:
         values = views.to_real(self.taps)
         return np.vecdot(values, values)
@@ -109,6 +119,21 @@ class PathResponse(Response):
         count = self.setup.subcarriers
         kernel = dirichlet(self.setup.tap_indices / count - self._turns[..., None], count) / np.float32(count**0.5)
         return views.ports_to_angles(self._sum_paths(kernel))
+
+    def eigenpairs(self, setup: Setup) -> tuple[np.ndarray, np.ndarray]:
+        counts = quadrature.node_count(setup, np.ptp(self._turns, axis=1))
+        vectors = np.empty((*self.gains.shape[:2], *setup.shape("eigenvectors")), np.complex64)
+        values = np.empty((*self.gains.shape[:2], setup.rank, setup.subbands), np.float32)
+        for count in np.unique(counts).tolist():
+            links = counts == count
+            alike = PathResponse(self.setup, self.gains[links], self.delays_s[links])
+            if count:
+                places, amplitudes = quadrature.nodes(setup, count)
+                samples = alike._sum_paths(phasors(alike._turns[..., None] * -places) * amplitudes)
+                vectors[links], values[links] = quadrature.eigenpairs(samples, setup)
+            else:
+                vectors[links], values[links] = Response.eigenpairs(alike, setup)
+        return vectors, values
 
     def energy(self) -> np.ndarray:
         overlap = dirichlet(self._turns[:, None, :] - self._turns[:, :, None], self.setup.subcarriers)

@@ -1,0 +1,29 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from feedback_plugins import Setup
+from simulator.channels.response import DenseResponse, PathResponse, TapResponse
+
+
+def assert_as_dense(response, matrix):
+    dense = DenseResponse(response.setup, matrix.astype(np.complex64))
+    for view in ("frequency", "angular_delay"):
+        np.testing.assert_allclose(response.view(view), dense.view(view), atol=1e-4 * np.abs(matrix).max())
+    np.testing.assert_allclose(response.energy(), dense.energy(), rtol=1e-4)
+    (vectors, values), (true_vectors, true_values) = response.eigenpairs(dense.setup), dense.eigenpairs(dense.setup)
+    np.testing.assert_allclose(values, true_values, rtol=1e-3)
+    np.testing.assert_allclose(np.abs(np.vecdot(vectors, true_vectors, axis=-2)), 1, atol=1e-3)
+
+
+@given(st.sampled_from([40, 257, 1024]), st.integers(1, 13), st.integers(-4, 4))
+def test_closed_forms_equal_the_sum_over_subcarriers(subcarriers, subbands, first_tap):
+    setup = Setup(columns=6, rx=2, subcarriers=subcarriers, subbands=subbands, taps=16, first_tap=first_tap, rank=2)
+    rng = np.random.default_rng(subbands)
+    gains = (rng.normal(size=(4, 2, 2, 6, 16, 2)) @ [1, 1j]).astype(np.complex64)
+    delays_s = rng.uniform(size=(4, 16)) * np.array([[1e-8], [1e-6], [4e-6], [4e-5]])
+    ramps = np.exp(-2j * np.pi * delays_s[:, None, None, :, None] * setup.spacing_hz * np.arange(subcarriers))
+    assert_as_dense(PathResponse(setup, gains, delays_s), gains @ ramps)
+    padded = np.zeros((4, 2, 2, 6, subcarriers), complex)
+    padded[..., setup.tap_indices] = np.fft.ifftshift(gains, axes=-2)
+    assert_as_dense(TapResponse(setup, gains), np.fft.fft2(padded, norm="ortho"))

@@ -102,9 +102,9 @@ class _Subject:
         if isinstance(cap, int) and self.bits.lengths.max() > cap:
             raise ContractError(f"a report has {self.bits.lengths.max()} bits, over the cap of {cap}")
         counted = Bits(np.full_like(self.bits.data, 255), self.bits.lengths).masked()
-        _same(
-            _decode(self.codec, self.bits.data | ~counted), self.decoded, "the decoder reads bits that are not counted"
-        )
+        for filler in (0xFF, 0x45):
+            padded = self.bits.masked() | (~counted & filler)
+            _same(_decode(self.codec, padded), self.decoded, "the decoder reads bits that are not counted")
 
     def repeatability(self) -> None:
         reports = self.reports.copy()

@@ -1,6 +1,7 @@
 """Codec ids and their classes. Built-in and installed codecs are both entry points, loaded on demand."""
 
 import hashlib
+import os
 import sys
 import types
 from collections.abc import Callable
@@ -51,6 +52,8 @@ def register(codec_id: str) -> Callable[[_CodecT], _CodecT]:
         owners = {point.module for point in _entry_points().get(codec_id, [])}
         if codec_id in _classes:
             owners = {_classes[codec_id].__module__}
+        if getattr(sys.modules.get(cls.__module__), "__supersedes__", False):
+            owners -= _plugins.keys()
         for owner in owners:
             if cls.__module__.partition(".")[0] != owner.partition(".")[0]:
                 raise InputError(f"the codec id '{codec_id}' of {_origin(cls.__module__)} is taken by {_origin(owner)}")
@@ -90,16 +93,21 @@ def load_plugin(path: str | Path) -> None:
         source = Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"cannot read the plugin {path}: {error.strerror}") from None
-    run_plugin(Plugin(str(Path(path).resolve()), source))
+    _run_plugin(Plugin(str(Path(path).resolve()), source))
 
 
-def run_plugin(plugin: Plugin) -> None:
-    name = "csilink_plugin_" + hashlib.sha256(Path(plugin.path).name.encode()).hexdigest()[:16]
-    if _plugins.get(name) == plugin:
+def adopt_plugin(plugin: Plugin, codec_id: str) -> None:
+    """Make `plugin` the source of this codec. A worker outlives studies, so it may still hold another's plugins."""
+    if codec_id in _classes and plugin_of(codec_id) == plugin:
         return
+    _run_plugin(plugin, supersede=True)
+
+
+def _run_plugin(plugin: Plugin, supersede: bool = False) -> None:
+    name = "csilink_plugin_" + hashlib.sha256(os.fsencode(plugin.path)).hexdigest()[:16]
     _plugins[name] = plugin
     module = sys.modules[name] = types.ModuleType(name)
-    module.__file__ = plugin.path
+    module.__dict__.update(__file__=plugin.path, __supersedes__=supersede)
     try:
         exec(compile(plugin.source, plugin.path, "exec"), module.__dict__)
     except Exception as error:

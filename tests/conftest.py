@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,3 +21,57 @@ def shared():
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("CSILINK_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def small():
+    """A scenario that runs in a moment and needs no TensorFlow."""
+    return {
+        "drops": {"train": 300, "test": 40},
+        "channel": {"model": "cost2100-indoor"},
+        "bs": {"columns": 8},
+        "ofdm": {"subcarriers": 48, "subbands": 4},
+        "feedback": {"reports": 2, "taps": 8},
+        "link": {"snr_db": [0, 10]},
+        "codecs": ["perfect", {"id": "pca", "ratio": ["1/4", "1/16"], "quantizer_bits": 4}],
+        "plots": [{"x": "ratio", "y": "rate"}],
+    }
+
+
+@pytest.fixture
+def csilink(tmp_path):
+    """Runs the command in a process of its own, in the test's folder."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "simulator", *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", timeout=600, **options)
+
+    return run
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs the command in this process, in the test's folder. Gives the exit status and all that it printed."""
+    from simulator.cli.main import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["csilink", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def private_registry(monkeypatch):
+    """A codec that a test registers is forgotten after it."""
+    from feedback_plugins import registry
+
+    monkeypatch.setattr(registry, "_plugins", {})
+    yield
+    for codec_id, cls in list(registry._classes.items()):
+        if not cls.__module__.startswith("feedback_plugins."):
+            del registry._classes[codec_id]

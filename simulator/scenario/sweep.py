@@ -34,6 +34,8 @@ def expand_sweep(scenario: Scenario) -> list[Point]:
     for key, values in sweep.items():
         if key.partition(".")[0] in _NOT_SWEPT:
             raise InputError(f"sweep.{key}: cannot be swept")
+        if key == "drops":
+            raise InputError("sweep.drops: sweep drops.train or drops.test, since the results have a column `drops`")
         if not values or len({str(value) for value in values}) < len(values):
             raise InputError(f"sweep.{key}: should list one or more values, each once")
     count = math.prod(map(len, sweep.values()))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from feedback_plugins.contract import Codec
 from feedback_plugins.dimensions import Setup
-from feedback_plugins.registry import Plugin, run_plugin
+from feedback_plugins.registry import Plugin, adopt_plugin
 from simulator.channels.arrays import Arrays
 from simulator.channels.options import ChannelOptions
 from simulator.channels.source import ChannelSource
@@ -59,7 +59,7 @@ class CodecRecipe:
     def build(self, files: Files) -> Codec:
         """The codec, with no weights loaded."""
         if self.plugin:
-            run_plugin(self.plugin)
+            adopt_plugin(self.plugin, self.setting.id)
         params = self.setting.params
         moved = {name: files.get(value, value) for name, value in params.items() if isinstance(value, Path)}
         return replace(self.setting, params=params | moved).build(self.setup)

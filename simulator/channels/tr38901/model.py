@@ -16,7 +16,7 @@ from simulator.channels.tr38901.rays import Rays, rays_of
 from simulator.streams import Links
 
 _LIGHT_M_S = 299_792_458.0
-_BLOCK_LINKS = 1024  # a call into Sionna has a high fixed cost
+_BLOCK_LINKS = 2048  # a call into Sionna has a high fixed cost
 _PIECE_LINKS = 32  # keeps the arrays over rays in the cache
 _block_lock = threading.Lock()
 

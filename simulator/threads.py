@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-_T, _R = TypeVar("_T"), TypeVar("_R")
+_T = TypeVar("_T")
+_R = TypeVar("_R")
 _MOST_THREADS = 8  # beyond that the interpreter lock binds, and worker processes do better
 
 _lock = threading.Lock()

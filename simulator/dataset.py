@@ -16,7 +16,7 @@ from feedback_plugins.files import atomic_path
 from feedback_plugins.version import VERSION
 from simulator.channels import csinet_rho
 from simulator.channels.files.config import FileOptions
-from simulator.channels.files.header import Header, SplitEntry
+from simulator.channels.files.header import SECTIONS, Header, SplitEntry
 from simulator.channels.files.model import HF_ALL
 from simulator.channels.files.stored import CSINET_OFFSET
 from simulator.channels.files.writers import WRITERS, Shapes, byte_count
@@ -32,7 +32,6 @@ from simulator.threads import threaded_map
 Domain = Literal["frequency", "angular_delay"]
 
 _DOMAINS = "frequency", "angular_delay"
-_SECTIONS = "bs", "ue", "ofdm", "feedback"
 _CSINET_NAMES = {"test": "HT", "train": "HT_train", "validation": "HT_val"}
 
 
@@ -64,8 +63,8 @@ def write_dataset(
         setup=first.setup,
         path_loss=parts[0].source.keeps_power,
         splits={part.links.split: part.entry for part in parts},
-        sections={name: getattr(first, name).model_dump() for name in _SECTIONS}
-        | {"channel": {"csinet_rho": first.channel.csinet_rho}},
+        sections={name: getattr(first, name).model_dump() for name in SECTIONS},
+        csinet_rho=first.channel.csinet_rho,
         scenario=resolved(given, points),
     )
     # One link shows what the arrays of a split are like.
@@ -119,7 +118,7 @@ class _Part:
         setup, entry, drawn = self.source.setup, self.entry, self.source.draw(links)
         responses = {"": drawn.now, "_later": drawn.later} if setup.delay_s else {"": drawn.now}
         amplitude = np.sqrt(drawn.gain).astype(np.float32).reshape(-1, 1, 1, 1, 1)
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         if entry.form != "csinet":
             arrays |= {entry.now + end: response.view(self.domain) * amplitude for end, response in responses.items()}
         if entry.kept:
@@ -144,7 +143,7 @@ def _rows(values: np.ndarray) -> np.ndarray:
 
 def _parts(scenarios: list[Scenario], domain: Domain | None, csinet: bool) -> list[_Part]:
     """The splits, test first. `scenarios` are the points of a sweep, which must all have the same channels."""
-    scenario, shared = scenarios[0], ("seed", "drops", "channel", "train_channel", *_SECTIONS)
+    scenario, shared = scenarios[0], ("seed", "drops", "channel", "train_channel", *SECTIONS)
     for other in scenarios:
         if other.link.users != scenario.link.users or any(
             getattr(other, key) != getattr(scenario, key) for key in shared
@@ -169,7 +168,8 @@ def _parts(scenarios: list[Scenario], domain: Domain | None, csinet: bool) -> li
         wanted |= {"train": scenario.drops.train, "validation": scenario.drops.validation_count}
     parts = []
     for split, count in wanted.items():
-        recipe, needed = (test, "frequency") if split == "test" else (train, training_domain)
+        recipe = test if split == "test" else train
+        needed: Domain = "frequency" if split == "test" else training_domain
         source = recipe.source()
         links = Links(scenario.seed, split, 0, min(count, source.available(split) or count))
         parts.append(_Part(source, links, recipe.batch_drops(), domain or needed, csinet))

@@ -18,6 +18,7 @@ from simulator.channels.response import Response, phasors
 _CELLS_PER_TAP = 2
 _WIDTH = 8  # cells that one path touches
 _ORIGIN = _WIDTH // 2 - 1  # the cell of delay 0
+_LENGTH_STEP = 32  # links of about the same delay spread are transformed together
 _CHUNK_PATHS = 4096  # whose kernel weights stay in the cache
 
 
@@ -47,12 +48,14 @@ class GridResponse(Response):
     def energy(self) -> np.ndarray:
         # A quadratic form in the cells with a Toeplitz matrix, which a transform of twice their number diagonalises.
         count, result = self.setup.subcarriers, np.empty(self.cells.shape[:2])
-        for link, cells in enumerate(self.cells):
-            used = len(np.trim_zeros(cells[:, :, 0, 0].any(axis=0), "b"))
-            weights = _energy_weights(count, min(scipy.fft.next_fast_len(2 * used + 1, True), _CELLS_PER_TAP * count))
-            spectrum = scipy.fft.fft(cells[:, : max(used, 1)], len(weights), axis=1)
-            values = spectrum.view(np.float32).reshape(*spectrum.shape[:2], -1)
-            result[link] = np.vecdot(values, values) @ weights
+        used = self.cells.shape[2] - self.cells[:, :, ::-1, 0, 0].any(axis=1).argmax(axis=1)
+        steps = [scipy.fft.next_fast_len(each, True) for each in (-(-2 * used // _LENGTH_STEP)).tolist()]
+        lengths = np.minimum(_LENGTH_STEP * np.array(steps), _CELLS_PER_TAP * count)
+        for length in np.unique(lengths).tolist():
+            same = lengths == length
+            spectrum = scipy.fft.fft(self.cells[same, :, :length], length, axis=2, overwrite_x=True)
+            values = spectrum.view(np.float32).reshape(*spectrum.shape[:3], -1)
+            result[same] = np.vecdot(values, values) @ _energy_weights(count, length)
         return result
 
     def select(self, links: slice = slice(None), times: slice = slice(None)) -> "GridResponse":
@@ -153,7 +156,7 @@ def _cell_taps(setup: Setup) -> np.ndarray:
 
 @lru_cache(maxsize=512)
 def _energy_weights(count: int, length: int) -> np.ndarray:
-    """What each bin of a transform of this `length` adds to ‖H‖², if the cells fill under half of it or it is whole."""
+    """What each bin of a transform of this `length` adds to ‖H‖², if it is whole or the cells fill half at most."""
     power = np.zeros(_CELLS_PER_TAP * count)
     power[_offsets(count)] = np.abs(_correction(count)) ** 2
     lags = (np.arange(length) + length // 2) % length - length // 2

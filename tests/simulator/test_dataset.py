@@ -42,7 +42,7 @@ def from_file(path, **options):
 def original(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CSILINK_CACHE", str(tmp_path_factory.mktemp("cache")))
-        return simulator.run(SCENARIO, tmp_path_factory.mktemp("original"))
+        return simulator.run(SCENARIO)
 
 
 @pytest.mark.parametrize("suffix", ["h5", "npz", "mat"])
@@ -50,7 +50,7 @@ def test_reading_back_gives_the_same_results(tmp_path, original, suffix):
     path, shares = tmp_path / f"信道.{suffix}", []
     assert write_dataset(SCENARIO, path, progress=shares.append) == {"test": 24, "train": 300, "validation": 30}
     assert shares == sorted(shares) and shares[-1] == 1
-    again = simulator.run(STUDY | from_file(path), tmp_path / "out")
+    again = simulator.run(STUDY | from_file(path))
     columns = ["label", "snr_db", "drops", "bits", "rho", "sgcs", "rate", "rate_ci"]
     pd.testing.assert_frame_equal(again[columns], original[columns], rtol=1e-4, atol=1e-5)
     lossy = original.codec == "pca"
@@ -88,7 +88,7 @@ def test_a_mat_file_is_what_the_csinet_code_expects(tmp_path):
     np.testing.assert_allclose(matrix, taps / (2 * np.abs(taps).max(axis=(1, 2), keepdims=True)), atol=1e-6)
     truth, estimate = data["HF_all"].reshape(5, 32, 125), np.fft.fft(matrix, 257)[..., :125]
     rho = np.abs(np.vecdot(truth, estimate, axis=1)) / np.linalg.norm(truth, axis=1) / np.linalg.norm(estimate, axis=1)
-    table = simulator.run(from_file(tmp_path / "set.mat") | {"codecs": ["truncated"]}, tmp_path / "out")
+    table = simulator.run(from_file(tmp_path / "set.mat") | {"codecs": ["truncated"]})
     assert rho.mean() > 0.9 and table.rho_csinet_125.iloc[0] == pytest.approx(rho.mean(), abs=1e-4)
 
 

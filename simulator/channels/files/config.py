@@ -57,7 +57,7 @@ class FileOptions(ChannelOptions):
         variable = self.train_variable or self.variable
         if self.train_path or self.train_variable:
             given = opened(self.train_path or self.path, variable, "train")
-            pools = ({"train": given["test"]} if "train" not in given else given) | {"test": pools["test"]}
+            pools = given | {"train": given.get("train") or given["test"], "test": pools["test"]}
         if self.validation_path:
             given = opened(self.validation_path, variable, "validation")
             pools["validation"] = given.get("validation") or given["test"]
@@ -73,17 +73,21 @@ class FileOptions(ChannelOptions):
             raise InputError("train_channel.path: it has the test drops. Remove train_channel to have the file split")
 
         test = pools["test"]
-        sections = _sizes_of(test, given) if test.header is None else dict(test.header.sections)
+        sections: Sections = {"channel": {}}
+        if test.header:
+            sections.update(test.header.sections.items(), channel={"csinet_rho": test.header.csinet_rho})
+        else:
+            sections |= _sizes_of(test, given)
         if not self.time_model and not test.later:
             period_s = feedback.get("period_s", sections["feedback"].get("period_s", Setup.period_s))
             spare = math.ceil(feedback.get("delay_s", 0) / period_s - 1e-6)  # reports that serve only as later ones
             sections["feedback"] = sections["feedback"] | {"reports": max(1, test.now.size("report") - spare)}
         counts = {split: pool.now.size("drop") for split, pool in pools.items()}
         sections["drops"] = {"train": counts["test"]} | counts | {"test": max(1, counts["test"] // users)}
-        if "train_channel" in given:
+        if given.get("train_channel"):
             sections["drops"] = {"test": sections["drops"]["test"]}
         if "test" in given.get("drops", {}):
-            sections["channel"] = sections.get("channel", {}) | {"test_links": given["drops"]["test"] * users}
+            sections["channel"]["test_links"] = given["drops"]["test"] * users
         return sections
 
     def check(self, setup: Setup, arrays: Arrays) -> None:

@@ -1,9 +1,9 @@
 """How a data set written by `csilink dataset` describes itself."""
 
 import json
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from feedback_plugins.dimensions import Setup
 from feedback_plugins.errors import InputError
@@ -11,6 +11,9 @@ from simulator.channels.files.containers import Container
 from simulator.streams import Split
 
 FORMAT_VERSION = 1
+
+Section = Literal["bs", "ue", "ofdm", "feedback"]
+SECTIONS: tuple[Section, ...] = get_args(Section)
 
 
 class SplitEntry(BaseModel):
@@ -39,9 +42,17 @@ class Header(BaseModel):
     csilink_version: str
     setup: Setup
     path_loss: bool
+    csinet_rho: bool
     splits: dict[Split, SplitEntry]
-    sections: dict[str, dict[str, Any]]
+    sections: Annotated[dict[Section, dict[str, Any]], Field(min_length=len(SECTIONS))]
     scenario: dict[str, Any]
+
+    @field_validator("splits")
+    @classmethod
+    def _has_test(cls, splits: dict[Split, SplitEntry]) -> dict[Split, SplitEntry]:
+        if "test" not in splits:
+            raise ValueError("no test split")
+        return splits
 
 
 def read_header(container: Container) -> Header | None:

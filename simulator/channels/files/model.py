@@ -57,9 +57,10 @@ class FileModel(ChannelModel):
         if self.hf_all is None or links.split != "test":
             return None
         pool, drops = self._drops(links)
-        reference = self.hf_all.take(drops)
-        times_s = self.options.model_times(self.setup)[: self.setup.reports]
-        return reference[:, pool.reports_at(self.setup, times_s)] if reference.shape[1] > 1 else reference
+        reports = pool.reports_at(self.setup, self.options.model_times(self.setup)[: self.setup.reports])
+        if self.hf_all.size("report") == 1:
+            return self.hf_all.take(drops)
+        return self.hf_all.take(drops)[:, reports] if reports.max() < self.hf_all.size("report") else None
 
     def contents(self) -> object:
         digests = {split: [survey(stored).digest for stored in pool.arrays] for split, pool in self.pools.items()}
@@ -89,7 +90,7 @@ class FileModel(ChannelModel):
             elif domain not in _COLUMNS and split == "train" and self.pools["test"].now.domain in _COLUMNS:
                 notes.append(f"The training drops have only {columns} taps, whichever view a codec trains on.")
         if self.trains and "train" not in self.pools:
-            test, validation, train = map(self.available, ("test", "validation", "train"))
+            test, validation, train = self.available("test"), self.available("validation"), self.available("train")
             notes.append(
                 f"There is no train_path, so the first {test:,} drops are for testing, the next {train:,} for training "
                 f"and the last {validation:,} for validation."

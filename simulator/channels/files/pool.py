@@ -23,6 +23,7 @@ from simulator.channels.files.stored import (
 from simulator.channels.response import DenseResponse, Response, TapResponse
 from simulator.streams import Split
 
+_WIDEST_EXPONENT = 45  # of a drop whose scale is kept: 270 dB either way
 _LAYER_STEP_DB = 1  # eigenvectors come without eigenvalues, and equal ones would lose their order
 
 
@@ -85,12 +86,13 @@ class Pool:
     def response(self, drops: np.ndarray, setup: Setup, times_s: np.ndarray, keep_scale: bool) -> Response:
         values = np.concatenate([stored.take(drops) for stored in self.arrays], axis=1)
         values = values[:, self.reports_at(setup, times_s)]
-        if not keep_scale:  # the file's own may be beyond single precision
-            peak = np.abs(values).max(axis=(1, 2, 3, 4), keepdims=True)
-            values *= np.ldexp(np.ones_like(peak), -np.frexp(peak)[1])
-        elif self.scale:
+        if self.scale:
             values *= self.scale.read().reshape(-1, 1, 1, 1, 1)[drops]
-        values = np.ascontiguousarray(values, np.complex64)
+        # The file's own scale may be beyond single precision. Powers of two bring it within, without rounding.
+        parts = np.ascontiguousarray(values).view(values.real.dtype)
+        exponent = np.frexp(np.abs(parts).max(axis=(1, 2, 3, 4), keepdims=True))[1]
+        shift = np.clip(exponent, -_WIDEST_EXPONENT, _WIDEST_EXPONENT) * keep_scale - exponent
+        values = (parts * np.ldexp(1.0, np.minimum(shift, 1023))).astype(np.float32).view(np.complex64)
 
         if self.now.domain == "frequency":
             return DenseResponse(setup, values)

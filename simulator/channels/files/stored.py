@@ -159,7 +159,7 @@ def survey(stored: Stored) -> Survey:
         blank[start : start + step] = empty.any(axis=1)
         low, high = min(low, least.min()), max(high, most.max())
         total, filled = total + values.mean(axis=-1)[~empty].sum(), filled + (~empty).sum()
-        digest.update(parts)
+        digest.update(parts.data)
     if filled:
         _check_offset(stored, low, high, total / filled)
     return Survey(blank, digest.hexdigest())

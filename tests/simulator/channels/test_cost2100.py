@@ -112,6 +112,16 @@ def test_every_view_is_the_sum_over_paths(channel, ofdm):
     np.testing.assert_allclose(response.energy()[1], (np.abs(expected) ** 2).sum(axis=(1, 2, 3)), rtol=1e-4)
 
 
+def test_the_csinet_authors_networks_score_as_published(shared):
+    codecs = [
+        {"id": "csinet", "ratio": length / 2048, "weights": shared / f"data/model_CsiNet_indoor_dim{length}.h5"}
+        for length in (128, 32)
+    ]
+    link = {"snr_db": 10, "throughput": "none"}
+    table = simulator.run({"channel": INDOOR, "drops": {"test": 512}, "link": link, "codecs": codecs})
+    np.testing.assert_allclose(table.nmse_db, [-8.65, -5.84], atol=0.4)
+
+
 def test_defaults_are_those_of_the_csinet_data():
     indoor, outdoor = source_of(INDOOR), source_of(OUTDOOR)
     assert (indoor.options.layout, outdoor.options.layout, outdoor.options.los) == ("corner", "outer", True)

@@ -109,6 +109,14 @@ def test_a_file_is_read_in_slices(tmp_path, kind):
     assert peak < source.options.path.stat().st_size / 10
 
 
+def test_path_loss_keeps_the_files_power_down_to_a_floor(tmp_path):
+    amplitudes = np.array([1e-4, 1e-9, 1e-42]).reshape(3, 1, 1, 1, 1)
+    path = save(tmp_path, "npy", H=(unit(CLEAN[:3]) * amplitudes).astype(np.complex64))
+    drawn = source_of(path, axes=AXES, path_loss=True, reference_loss_db=80).draw(Links(1, "test", 0, 3))
+    np.testing.assert_allclose(drawn.gain, [1, 1e-10, 0], rtol=1e-4, atol=1e-18)
+    np.testing.assert_allclose(drawn.now.frequency(), unit(CLEAN[:3]), atol=0.01)
+
+
 def test_matlab_structs_and_trailing_axes(tmp_path):
     path = save(tmp_path, "v5.mat", run={"H": CLEAN[:, 0, 0], "name": "roof"})
     source = source_of(path, variable="run.H", axes=["drop", "tx", "subcarrier", "rx"])
@@ -314,10 +322,10 @@ def test_the_fingerprint_follows_the_values_not_the_name(tmp_path):
     assert source_of(path, axes=AXES).fingerprint() != before
 
 
-def test_public_files_run_through_a_study(shared, tmp_path):
+def test_public_files_run_through_a_study(shared):
     oppo = {"model": "file", "path": shared / "data/oppo-eigenvectors.mat", "axes": ["drop", "tx", "subband"]}
     codecs = ["perfect", "nr-type1", {"id": "pca", "ratio": 1 / 2}]
-    table = simulator.run({"channel": oppo, "bs": {"polarizations": 2}, "codecs": codecs}, tmp_path / "oppo")
+    table = simulator.run({"channel": oppo, "bs": {"polarizations": 2}, "codecs": codecs})
     sgcs = table.groupby("codec").sgcs.first()
     assert (table.drops == 200).all()
     assert sgcs["perfect"] == pytest.approx(1) and 0.3 < sgcs["nr-type1"] < 1
@@ -326,5 +334,5 @@ def test_public_files_run_through_a_study(shared, tmp_path):
         "path": shared / "data/matlab-v73-snapshot.mat",
         "axes": ["drop", "subcarrier", "rx", "tx"],
     }
-    table = simulator.run({"channel": snapshot, "codecs": ["truncated"]}, tmp_path / "snapshot")
+    table = simulator.run({"channel": snapshot, "codecs": ["truncated"]})
     assert (table.drops == 1).all() and (table.nmse_full_db < -3).all()

@@ -53,10 +53,10 @@ def test_line_of_sight_has_the_free_space_loss_steering_and_doppler(own_scene):
 
 
 @needs_rt
-def test_a_bundled_scene_runs_through_a_study_and_repeats(tmp_path):
+def test_a_bundled_scene_runs_through_a_study_and_repeats():
     sections = {"bs": {"columns": 4, "polarizations": 2}, "ue": {"antennas": 2}, "ofdm": {"subcarriers": 96}}
     scenario = {"channel": {"model": "raytrace", "rays": 2000}, "drops": {"test": 40}, "codecs": ["perfect", "none"]}
-    table = simulator.run(scenario | sections, tmp_path / "out")
+    table = simulator.run(scenario | sections)
     rate = table[table.snr_db == 10].set_index("codec").rate
     assert (table.drops == 40).all() and rate["perfect"] > rate["none"] + 1
     source = source_of({}, **sections)

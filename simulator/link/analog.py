@@ -5,6 +5,7 @@ estimate of the complex fade misses a share `fade_error` of its power, so h give
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from simulator.streams import Links
 _MAX_CORRELATION = 0.9999
 _REACH = 5.0  # of the quadrature to each side of a fade's estimate, in standard deviations
 _CHUNK_NODES = 2**16  # keeps the quadrature's arrays in cache
+_legendre = cache(np.polynomial.legendre.leggauss)
 
 
 @dataclass(frozen=True)
@@ -114,12 +116,12 @@ def _mix(
 
 def _fade_nodes(estimates: np.ndarray, fade_error: float, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Gauss-Legendre nodes [node, entry] for each fade, and the logarithms of their weights under p(h | ĥ)."""
-    from scipy.special import i0e, roots_legendre
+    from scipy.special import i0e
 
     estimates = estimates.ravel()
     if fade_error == 0:
         return estimates[None], np.zeros((1, len(estimates)))
-    places, weights = (part[:, None] for part in roots_legendre(count))
+    places, weights = (part[:, None] for part in _legendre(count))
     variance = fade_error / 2
     low, high = np.maximum(estimates - _REACH * variance**0.5, 0), estimates + _REACH * variance**0.5
     fades = low + (high - low) * (places + 1) / 2

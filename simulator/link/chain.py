@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from feedback_plugins import views
 from feedback_plugins.contract import Codec
 from feedback_plugins.dimensions import Setup, View
 from simulator.channels.drawn import Drawn
-from simulator.channels.response import DenseResponse, Response, TapResponse
 from simulator.link.config import EstimationConfig, LinkConfig, UplinkConfig, has_throughput
 from simulator.link.downlink import serve
 from simulator.link.observed import Observed
+from simulator.link.rank import choose_ranks
+from simulator.link.reconstruction import as_response, reconstruct
 from simulator.link.sinr import user_rates
 from simulator.link.throughput.meter import Meter
 from simulator.link.uplink import Feedback, carry
@@ -20,7 +20,7 @@ from simulator.streams import Links
 
 Samples = dict[str, np.ndarray]
 
-_CHUNK_BYTES = 2**22  # of H, so that Ĥ is still in cache when it is used
+_CHUNK_BYTES = 2**23  # of H, so that Ĥ is still in cache when it is used
 
 
 @dataclass(frozen=True)
@@ -54,84 +54,75 @@ class Chain:
         return Observed(self.setup, self.link, self.estimation, self.warmup, drawn, links)
 
     def score(self, observed: Observed, codecs: dict[int, Codec], analog: Samples | None = None) -> Scored:
-        """Run one codec. `codecs` has it by rank: one entry, or one for each rank if it sends eigenvectors at rank auto.
+        """Run one codec.
 
+        codecs: by rank. One entry, or one for each rank if the codec sends eigenvectors and the rank is auto.
         analog: what `fit_moments` made of its training codewords, for an analogue uplink.
         """
-        view = next(iter(codecs.values())).view
-        by_rank = view == "eigenvectors" and len(codecs) > 1
-        feedback = {}
-        for rank in np.unique(observed.ranks()).tolist() if by_rank else list(codecs):
-            reports = observed.measured(view)[:, :, : rank if view == "eigenvectors" else None]
-            feedback[rank] = carry(codecs[rank], reports, self.uplink, observed.links, analog)
-        sent, recovered = next(iter(feedback.values())), None
-        if by_rank:
-            parts = [self._score_at_chosen_ranks(observed, feedback, snr) for snr in range(len(self.link.snr_db))]
+        view, snrs = next(iter(codecs.values())).view, len(self.link.snr_db)
+        feedback = self._carry(observed, codecs, self.uplink, analog)
+        ranks, recovered = self._ranks(observed, codecs, feedback), None
+        if len(feedback) > 1:
+            mixed = [_at_own_ranks(feedback, ranks[:, snr]) for snr in range(snrs)]
+            parts = [self._score(observed, view, sent, ranks, slice(snr, snr + 1)) for snr, sent in enumerate(mixed)]
             samples = _join(parts, axis=1)
         else:
-            samples = self._score(observed, view, sent, slice(None))
+            (sent,) = feedback.values()
+            samples = self._score(observed, view, sent, ranks, slice(None))
             if view != "eigenvectors":
-                recovered = self._response(view, sent.decoded).angular_delay()
-                samples |= self._score_taps(observed, view, recovered[:, self.warmup :])
+                recovered = as_response(self.setup, view, sent.decoded).angular_delay()
+                samples |= self._per_drop(_tap_errors(observed, view, recovered[:, self.warmup :]), snrs)
         encode_s, decode_s = np.sum([(each.encode_s, each.decode_s) for each in feedback.values()], axis=0).tolist()
         return Scored(samples, recovered, encode_s, decode_s)
 
-    def _score_at_chosen_ranks(self, observed: Observed, feedback: dict[int, Feedback], snr: int) -> Samples:
-        """At one SNR, with each link's eigenvectors from the codec of its own rank."""
-        sent = next(iter(feedback.values()))
-        decoded = np.zeros((*sent.size.shape, *self.setup.shape("eigenvectors")), np.complex64)
-        mixed = replace(sent, decoded=decoded, size=sent.size.copy(), received=sent.received.copy())
-        for rank, each in feedback.items():
-            own = observed.ranks()[:, snr] == rank
-            mixed.decoded[own, :, :rank] = each.decoded[own]
-            mixed.size[own], mixed.received[own] = each.size[own], each.received[own]
-        return self._score(observed, "eigenvectors", mixed, slice(snr, snr + 1))
+    def _carry(
+        self, observed: Observed, codecs: dict[int, Codec], uplink: UplinkConfig, analog: Samples | None
+    ) -> dict[int, Feedback]:
+        feedback = {}
+        for rank, codec in codecs.items():
+            reports = observed.measured(codec.view)[:, :, : rank if codec.view == "eigenvectors" else None]
+            feedback[rank] = carry(codec, reports, uplink, observed.links, analog)
+        return feedback
 
-    def _score(self, observed: Observed, view: View, sent: Feedback, snrs: slice) -> Samples:
-        decoded, size = sent.decoded[:, self.warmup :], sent.size[:, self.warmup :]
-        ranks, truth = observed.ranks()[:, snrs], observed.truth("frequency")
-        step = self.link.users * max(1, _CHUNK_BYTES // truth[: self.link.users].nbytes)
+    def _ranks(self, observed: Observed, codecs: dict[int, Codec], feedback: dict[int, Feedback]) -> np.ndarray:
+        """Each link's rank: int [link, snr]."""
+        choices, view = self.link.ranks(self.setup.rx), next(iter(codecs.values())).view
+        if len(choices) == 1:
+            return np.full(observed.snr().shape, choices[0])
+        if self.uplink.loss or self.uplink.bit_error_rate:  # the UE goes by its own copy of the decoder
+            feedback = self._carry(observed, codecs, UplinkConfig(), None)
+        first = {rank: reconstruct(self.setup, view, sent.decoded[:, :1], "subband") for rank, sent in feedback.items()}
+        vectors = {rank: first.get(rank, first[max(first)]).vectors[:, 0, :rank] for rank in choices}
+        return choose_ranks(observed.first_estimate(), vectors, observed.snr(), self.link.users)
+
+    def _score(self, observed: Observed, view: View, sent: Feedback, ranks: np.ndarray, snrs: slice) -> Samples:
+        """All but the errors on the taps, at some of the SNRs."""
+        users, truth = self.link.users, observed.truth("frequency")
+        step = users * max(1, _CHUNK_BYTES // truth[:users].nbytes)
         chunks = [slice(start, start + step) for start in range(0, len(truth), step)]
-        samples = _join([self._score_chunk(observed, view, decoded[links], sent, links, snrs) for links in chunks])
-        vectors = decoded if view == "eigenvectors" else samples.pop("vectors")
-        by_layer = accuracy.sgcs(observed.truth("eigenvectors"), vectors).mean(axis=1)
-        used = np.arange(by_layer.shape[-1]) < ranks[..., None]
-        samples["sgcs"] = self._per_drop((by_layer[:, None] * used).sum(axis=-1) / ranks)
-        samples["rank"] = self._per_drop(ranks)
+        samples = _join([self._score_chunk(observed, view, sent, ranks[links, snrs], links, snrs) for links in chunks])
+        size, count = sent.size[:, self.warmup :], samples["rate"].shape[1]
         if sent.unit == "bits":
             size = size + (len(self.link.ranks(self.setup.rx)) - 1).bit_length()  # the rank indicator
-            samples["bits_max"] = (
-                size.reshape(-1, size[: self.link.users].size).max(axis=1, keepdims=True).astype(float)
-            )
-        samples[sent.unit] = self._per_drop(size.mean(axis=1, keepdims=True))
-        return {name: self._for_each_snr(values, ranks.shape[1]) for name, values in samples.items()}
+            largest = size.reshape(len(truth) // users, -1).max(axis=1, keepdims=True)
+            samples["bits_max"] = largest * np.ones(count)
+        return samples | self._per_drop({sent.unit: size[..., None], "rank": ranks[:, None, snrs]}, count)
 
     def _score_chunk(
-        self, observed: Observed, view: View, decoded: np.ndarray, sent: Feedback, links: slice, snrs: slice
+        self, observed: Observed, view: View, sent: Feedback, ranks: np.ndarray, links: slice, snrs: slice
     ) -> Samples:
-        """All that needs Ĥ on every subcarrier."""
-        setup, truth, samples = self.setup, observed.truth("frequency")[links], {}
-        if view == "eigenvectors":
-            rows = self._nominal_rows(decoded)
-            channel = views.from_eigenvectors(decoded, setup) if setup.rx == 1 else None
-        else:
-            response = self._response(view, decoded)
-            channel = response.frequency()
-            samples["vectors"], values = response.eigenpairs(setup)
-            if self.link.granularity == "subband":
-                rows = _rows(samples["vectors"], values)
-            elif setup.rx == 1:
-                rows = channel
-            else:
-                rows = _rows(*DenseResponse(setup, channel).eigenpairs(replace(setup, subbands=setup.subcarriers)))
-        if channel is not None:
-            samples["rho"] = self._per_drop(accuracy.rho(truth, channel).mean(axis=1, keepdims=True))
+        truth = observed.truth("frequency")[links]
+        known = reconstruct(self.setup, view, sent.decoded[links, self.warmup :], self.link.granularity)
+        shares = (np.arange(self.setup.rank)[:, None] < ranks[:, None]) / ranks[:, None]  # [link, layer, snr]
+        by_report = {"sgcs": accuracy.sgcs(observed.truth("eigenvectors")[links], known.vectors) @ shares}
+        if known.channel is not None:
+            by_report["rho"] = accuracy.rho(truth, known.channel)[..., None]
         if view == "frequency":
-            errors = accuracy.normalized(accuracy.energy(truth - decoded), observed.true_energy(view)[links])
-            samples["nmse_full"] = self._per_drop(errors.mean(axis=1, keepdims=True))
-        downlink = serve(truth, rows, observed.ranks()[links, snrs], observed.snr()[links, snrs], self.link)
-        samples["user_rate"] = user_rates(downlink.sinr).mean(axis=1)
-        samples["rate"] = samples["user_rate"].sum(axis=-1)
+            error = accuracy.energy(truth - known.channel)
+            by_report["nmse_full"] = accuracy.normalized(error, observed.true_energy(view)[links])[..., None]
+        downlink = serve(truth, known.rows, ranks, observed.snr()[links, snrs], self.link)
+        rates = user_rates(downlink.sinr).mean(axis=1)
+        samples = self._per_drop(by_report, ranks.shape[1]) | {"user_rate": rates, "rate": rates.sum(axis=-1)}
         if self.meter is not None:
             subcarriers, estimate = observed.sounded()
             received = sent.received[links, self.warmup :].copy()
@@ -139,43 +130,34 @@ class Chain:
             samples |= self.meter.measure(downlink, (subcarriers, estimate[links]), received, observed.links[links])
         return samples
 
-    def _score_taps(self, observed: Observed, view: View, recovered: np.ndarray) -> Samples:
-        error, kept = (
-            accuracy.energy(observed.truth("angular_delay") - recovered),
-            observed.true_energy("angular_delay"),
-        )
-        errors = {"nmse": accuracy.normalized(error, kept)}
-        if view == "angular_delay":  # the transform is unitary, so the taps that were cut add their whole energy
-            total = observed.true_energy("frequency")
-            cut = np.maximum(total - kept, 0) * (self.setup.taps < self.setup.subcarriers)
-            errors["nmse_full"] = accuracy.normalized(error + cut, total)
-        count = len(self.link.snr_db)
+    def _per_drop(self, by_report: Samples, snrs: int) -> Samples:
+        """Arrays [link, report, snr or 1] to their means over each drop's users and reports: [drop, snr]."""
         return {
-            name: self._for_each_snr(self._per_drop(values.mean(axis=1, keepdims=True)), count)
-            for name, values in errors.items()
+            name: values.reshape(len(values) // self.link.users, -1, values.shape[-1]).mean(axis=1) * np.ones(snrs)
+            for name, values in by_report.items()
         }
 
-    def _response(self, view: View, decoded: np.ndarray) -> Response:
-        return (TapResponse if view == "angular_delay" else DenseResponse)(self.setup, np.ascontiguousarray(decoded))
 
-    def _nominal_rows(self, vectors: np.ndarray) -> np.ndarray:
-        """Eigenvectors say nothing of strength, so a user's layers are taken to share the channel's mean energy."""
-        norms = np.vecdot(vectors, vectors, axis=-2).real
-        layers = np.count_nonzero(norms > 1e-30, axis=-2, keepdims=True).astype(np.float32)
-        return _rows(vectors, self.setup.rx * self.setup.tx / np.maximum(norms * layers, 1e-30))
-
-    def _per_drop(self, values: np.ndarray) -> np.ndarray:
-        """[link, snr or 1] to its mean over each drop's users."""
-        return values.reshape(-1, self.link.users, values.shape[-1]).mean(axis=1)
-
-    @staticmethod
-    def _for_each_snr(values: np.ndarray, count: int) -> np.ndarray:
-        return values if values.shape[1] == count else np.repeat(values, count, axis=1)
+def _tap_errors(observed: Observed, view: View, recovered: np.ndarray) -> Samples:
+    """The NMSEs [link, report, 1] that follow from Ĝ."""
+    error, kept = accuracy.energy(observed.truth("angular_delay") - recovered), observed.true_energy("angular_delay")
+    errors = {"nmse": accuracy.normalized(error, kept)}
+    if view == "angular_delay":  # the transform is unitary, so the taps that were cut add their whole energy
+        total = observed.true_energy("frequency")
+        cut = np.maximum(total - kept, 0) * (observed.setup.taps < observed.setup.subcarriers)
+        errors["nmse_full"] = accuracy.normalized(error + cut, total)
+    return {name: values[..., None] for name, values in errors.items()}
 
 
-def _rows(vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The channel rows that have these eigenvectors [..., layer, tx, band] and eigenvalues [..., layer, band]."""
-    return vectors.conj() * np.sqrt(np.maximum(values, 0), dtype=np.float32)[..., None, :]
+def _at_own_ranks(feedback: dict[int, Feedback], ranks: np.ndarray) -> Feedback:
+    """Each link's eigenvectors from the codec of its rank in `ranks` [link], with zeros for the other layers."""
+    top = feedback[max(feedback)]
+    mixed = replace(top, decoded=np.zeros_like(top.decoded), size=top.size.copy(), received=top.received.copy())
+    for rank, sent in feedback.items():
+        own = ranks == rank
+        mixed.decoded[own, :, :rank] = sent.decoded[own]
+        mixed.size[own], mixed.received[own] = sent.size[own], sent.received[own]
+    return mixed
 
 
 def _join(parts: list[Samples], axis: int = 0) -> Samples:

@@ -127,11 +127,13 @@ def check_link(setup: Setup, link: LinkConfig, estimation: EstimationConfig, upl
         )
     if has_throughput(setup, link) and pilot_share(setup, link, estimation) >= 1:
         raise InputError(
-            f"estimation.density: {estimation.density:g} for each of {setup.tx} ports every {setup.period_s:g} s leaves "
-            "no room for data. Lower it, lengthen feedback.period_s, or set link.throughput to none"
+            f"estimation.density: {estimation.density:g} for each of {setup.tx} ports every {setup.period_s:g} s "
+            "leaves no room for data. Lower it, lengthen feedback.period_s, or set link.throughput to none"
         )
     if uplink.analog is not None and uplink.bit_error_rate > 0:
         raise InputError("uplink.bit_error_rate: analogue feedback has no bits. Remove it or uplink.analog")
+    if uplink.analog is not None and len(link.ranks(setup.rx)) > 1:
+        raise InputError("link.rank: analogue feedback has no bits for a rank indicator. Choose a fixed rank")
 
 
 def goes_analog(codec: Codec, uplink: UplinkConfig) -> bool:

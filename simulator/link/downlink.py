@@ -16,7 +16,8 @@ class Downlink:
 
     rows: complex64 [link, report, layer, tx, band], the reported channel rows, with blind ones where there was none.
     cross, gram: see `stream_sinr`. snr: linear [drop, 1, snr, user]. wanted: bool [drop, 1, snr, user, layer], by rank.
-    active: bool [drop, report, snr, stream], after selection. sinr: float32 [drop, report, snr, user, layer, subcarrier].
+    active: bool [drop, report, snr, stream], after selection.
+    sinr: float32 [drop, report, snr, user, layer, subcarrier].
     """
 
     rows: np.ndarray

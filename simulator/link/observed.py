@@ -75,12 +75,6 @@ class Observed:
         return np.maximum(self.drawn.gain, 1e-20)[:, None] * 10 ** (np.array(self.link.snr_db) / 10)
 
     @_once
-    def ranks(self) -> np.ndarray:
-        """Int [link, snr]. Left to itself, a UE takes the rank that its first estimate promises most for."""
-        choices = self.link.ranks(self.setup.rx)
-        if len(choices) == 1:
-            return np.full(self.snr().shape, choices[0])
-        values = np.maximum(self.estimate().select(times=slice(1)).eigenpairs(self.setup)[1], 0)
-        share = self.snr()[..., None, None] / self.link.users
-        rates = [np.log1p(share / rank * values[:, :, :rank]).sum(axis=(-1, -2)) for rank in choices]
-        return np.array(choices)[np.argmax(rates, axis=0)]
+    def first_estimate(self) -> np.ndarray:
+        """Complex64 [link, rx, tx, subcarrier]."""
+        return self.estimate().select(times=slice(1)).frequency()[:, 0]

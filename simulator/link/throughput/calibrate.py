@@ -1,4 +1,4 @@
-"""Measure `curves.csv` with the bit-level chain: `python -m simulator.link.throughput.calibrate`, about 6 CPU-minutes.
+"""Measure `curves.csv` with the bit-level chain: `python -m simulator.link.throughput.calibrate`, about 5 CPU-minutes.
 
 For each scheme and a few block sizes, blocks go through white noise at SNRs that close in on the waterfall, and a
 Gaussian waterfall is fitted to which of them fail. The scheme's longest code then meets synthetic fading, which shows
@@ -85,7 +85,7 @@ def measure_unevenness(coder: ldpc.Coder, middle_db: float, width_db: float, rng
 
 
 def _fading(blocks: int, symbols: int, rng: np.random.Generator) -> np.ndarray:
-    """SINR [block, symbol]: Rayleigh fading of 1 to 4 branches, on two layers up to 10 dB apart in half of the blocks."""
+    """SINR [block, symbol]: fading of 1 to 4 branches. Half the blocks have two layers, up to 10 dB apart."""
     branches = rng.choice([1, 2, 4], (blocks, 1))
     imbalance_db = np.maximum(rng.uniform(-10, 10, (blocks, 1)), 0) * (np.arange(symbols) % 2)
     return rng.gamma(branches, 1 / branches, (blocks, symbols)) * 10 ** (-imbalance_db / 10)

@@ -43,11 +43,11 @@ def expected_sinr_db(
 ) -> np.ndarray:
     """What the base station expects of each user before the outer loop: float [drop, report, snr, user].
 
-    The UE measures its CQI as if it were alone, on its own estimate (`sounded`, see `Observed.sounded`). The CQI travels
-    with the report, and is lost with it unless `received` [link, report]. The base station then takes off what it would
-    cost to share the slot if the reported channels were the true ones.
+    The UE measures its CQI as if it were alone, on its own estimate (`sounded`, see `Observed.sounded`). The CQI
+    travels with the report, and is lost with it unless `received` [link, report]. The base station then takes off what
+    it would cost to share the slot if the reported channels were the true ones.
     """
-    drops, reports, snrs, users, layers, columns = downlink.sinr.shape
+    drops, _, snrs, users, layers, columns = downlink.sinr.shape
     subcarriers, estimate = sounded
     rows = downlink.rows.take(band_of(columns, downlink.rows.shape[-1])[subcarriers], axis=-1)
     # From here each link is a drop of its own.

@@ -15,16 +15,16 @@ CURVES_PATH = Path(__file__).with_name("curves.csv")
 
 
 class Waterfall(NamedTuple):
-    """Each of `count` code blocks fails with probability Φ((middle + slope · unevenness − effective SINR) / width)."""
+    """Each code block fails with probability Φ((middle_db + unevenness_db · unevenness − effective SINR) / width)."""
 
     middle_db: float
     width_db: float
     unevenness_db: float
-    count: int
+    code_blocks: int
 
     def required_db(self, bler: float) -> float:
         """The flat SINR at which transport blocks fail at this rate."""
-        return self.middle_db + self.width_db * NormalDist().inv_cdf((1 - bler) ** (1 / self.count))
+        return self.middle_db + self.width_db * NormalDist().inv_cdf((1 - bler) ** (1 / self.code_blocks))
 
 
 def waterfall(scheme: Scheme, block: TransportBlock) -> Waterfall:

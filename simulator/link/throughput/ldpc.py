@@ -1,4 +1,4 @@
-"""Sionna's NR LDPC encoder and decoder, between plain arrays of bits and of QAM symbols. Importing it loads TensorFlow."""
+"""Sionna's NR LDPC encoder and decoder, between plain arrays of bits and symbols. Importing it loads TensorFlow."""
 
 import io
 import threading

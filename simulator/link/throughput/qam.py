@@ -33,8 +33,8 @@ def demodulate(symbols: np.ndarray, sinr: np.ndarray, order: int) -> np.ndarray:
 
 
 def information(snr: np.ndarray, order: int) -> np.ndarray:
-    """The mutual information between a bit and its logit, as a mean over a symbol's bits, at each linear `snr` [snr]."""
-    levels, bits = _amplitudes(order)
+    """The mutual information between a bit and its logit, averaged over a symbol's bits, at each linear `snr` [snr]."""
+    levels, bits = (part[: len(part) // 2] for part in _amplitudes(order))  # the negative levels mirror these
     noise, weights = np.polynomial.hermite_e.hermegauss(48)
     snr = snr[:, None, None]
     logits = _axis_logits(levels[:, None] + noise / np.sqrt(2 * snr), snr, order)

@@ -19,6 +19,7 @@ SETUP = Setup(columns=4, rx=2, subcarriers=48, subbands=4, taps=8)
         ({}, {"snr_db": 5}, {}, "estimation.method"),
         ({}, {"method": "ls", "density": 0.25}, {}, "estimation.density"),
         ({}, {}, {"analog": {}, "bit_error_rate": 0.1}, "uplink.bit_error_rate"),
+        ({"rank": "auto"}, {}, {"analog": {}}, "link.rank"),
     ],
 )
 def test_an_impossible_link_is_refused_by_its_key(link, estimation, uplink, key):

@@ -45,7 +45,7 @@ def codecs(
             if isinstance(default, Params):
                 describe(type(default), f"{prefix}{name}.")
             else:
-                print(f"  {prefix + name:24}{as_text(name, default):12}{field.description or ''}")
+                print(f"  {prefix + name:23} {as_text(name, default):13} {field.description or ''}")
 
     load_plugins(plugins)
     for each in [codec_id] if codec_id else codec_ids():

@@ -16,7 +16,7 @@ _BEAMS_TRIED = 2
 _ROUNDS = 8
 _CHUNK_VALUES = 2**21
 #: Added to the eigenvalues of a unit-trace covariance, so that directions too weak to be coded do not sway the choice.
-_FLOOR = 0.03
+_FLOOR = 0.005
 
 
 @dataclass(frozen=True)
@@ -62,23 +62,21 @@ def fit_bases(matrices: np.ndarray, setup: Setup, beam_bits: int, basis_bits: in
     count = 2**basis_bits
     turns = np.outer(np.arange(2**beam_bits), np.arange(setup.columns)) / 2**beam_bits
     beams = np.exp(2j * np.pi * turns).astype(np.complex64)
-    steered = [
-        chunk * _port_phases(beams[_strongest_beams(chunk, beams, setup)[:, 0]], setup).conj()[..., None]
-        for chunk in _chunks(matrices)
-    ]
+    steered = [_centred(chunk, beams, setup) for chunk in _chunks(matrices)]
     pooled = sum(_covariances(chunk).sum(axis=0) for chunk in steered) / len(matrices)
-    starts = np.random.default_rng(seed).choice(len(matrices), count, replace=False)
-    sums, sizes = _covariances(np.array([steered[i // len(steered[0])][i % len(steered[0])] for i in starts])), 1
+    starts = matrices[np.random.default_rng(seed).choice(len(matrices), count, replace=False)]
+    sums, sizes = _covariances(_centred(starts, beams, setup)), np.ones(count)
     for remaining in range(_ROUNDS, -1, -1):
         # The pooled covariance counts as one more member, which keeps an empty component alive.
-        powers, vectors = np.linalg.eigh(_unpack((sums + pooled) / np.reshape(sizes + 1, (-1, 1)), setup.tx))
+        powers, vectors = np.linalg.eigh(_unpack((sums + pooled) / (sizes[:, None] + 1), setup.tx))
         precision = _pack(vectors / (powers[:, None] + _FLOOR) @ adjoint(vectors)).T.astype(np.float32, order="C")
         log_determinant = np.log(powers + _FLOOR).sum(axis=1).astype(np.float32)
-        sums, sizes = 0, 0
+        sums, sizes = np.zeros_like(sums), np.zeros(count)
         for chunk in steered if remaining else ():
             covariances = _covariances(chunk)
             labels = np.argmin(covariances @ precision + log_determinant, axis=1)
-            sums, sizes = sums + group_sums(covariances, labels, count), sizes + np.bincount(labels, minlength=count)
+            sums += group_sums(covariances, labels, count)
+            sizes += np.bincount(labels, minlength=count)
     strongest = vectors[..., ::-1][..., :MAX_ROWS].astype(np.complex64, order="C")
     return {"beams": beams, "vectors": strongest, "precision": precision, "log_determinant": log_determinant}
 
@@ -99,6 +97,11 @@ def _strongest_beams(matrices: np.ndarray, beams: np.ndarray, setup: Setup) -> n
     panels = matrices.reshape(len(matrices), setup.polarizations, setup.columns, -1)
     power = np.square((beams.conj() @ panels).view(np.float32)).sum(axis=-1).sum(axis=1)
     return np.argsort(-power, axis=1, kind="stable")
+
+
+def _centred(matrices: np.ndarray, beams: np.ndarray, setup: Setup) -> np.ndarray:
+    """`matrices` with their strongest beam at broadside."""
+    return matrices * _port_phases(beams[_strongest_beams(matrices, beams, setup)[:, 0]], setup).conj()[..., None]
 
 
 def _covariances(matrices: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ _MAX_COLUMNS = 48  # wider matrices are modelled in this many principal componen
 _POOLED_ITEMS = 4  # the weight of the pooled covariance in that of a class
 _CLUSTERED_ROWS = 6
 
-# The tree code, as tuned on Gaussian values. It falls short of the bound, so water is poured for fewer bits than it has.
+# The tree code, as tuned on Gaussian values. It falls short of the bound, so water is poured for fewer bits.
 _EFFICIENCY = 0.82
 _LEAST_RATE = 0.2  # a beam of paths gains nothing from a value with fewer bits
 _LEAD_BITS, _LEAD_VALUES = 3, 4  # spent early, so that the beam fills at once
@@ -41,7 +41,7 @@ def fit_classes(
 
 
 def make_probes(classes: Classes) -> Probes:
-    owner, index = np.nonzero(np.arange(classes.row.shape[1]) < classes.count[:-1, None])
+    owner, index = np.nonzero(np.arange(classes.row.shape[1]) < classes.length[:-1, None])
     order = np.lexsort((owner, index, classes.row[owner, index]))
     owner, index = owner[order], index[order]
     row = classes.row[owner, index]
@@ -52,20 +52,20 @@ def make_probes(classes: Classes) -> Probes:
 
 
 def allocate(variances: np.ndarray, bits: int) -> dict[str, np.ndarray]:
-    """Reverse water-filling on falling `variances` [class, value]: `count`, `kept`, `scale` and `width` of `Classes`."""
+    """Reverse water-filling on falling `variances` [class, value]. Returns the fields of `Classes` that it sets."""
     position = np.arange(1, variances.shape[1] + 1)
     log_deviation = np.log2(variances) / 2
     water = np.max((np.cumsum(log_deviation, axis=1) - _EFFICIENCY * bits) / position, axis=1, keepdims=True)
     rate = log_deviation - water
-    count = np.maximum(np.sum(rate > _LEAST_RATE, axis=1, keepdims=True), 1)
-    rate = np.where(position <= count, rate, 0)[:, : count.max()]
+    length = np.maximum(np.sum(rate > _LEAST_RATE, axis=1, keepdims=True), 1)
+    rate = np.where(position <= length, rate, 0)[:, : length.max()]
     lead = min(_LEAD_BITS, bits)
     spent = (bits - lead) * np.cumsum(rate, axis=1) / rate.sum(axis=1, keepdims=True)
-    spent += lead * np.minimum(position[: count.max()] / np.minimum(count, _LEAD_VALUES), 1)
+    spent += lead * np.minimum(position[: length.max()] / np.minimum(length, _LEAD_VALUES), 1)
     kept = 1 - 4**-rate
-    scale = np.sqrt(variances[:, : count.max()] * kept) * (1 + _WIDENING_PER_BIT * np.minimum(rate, 2))
+    scale = np.sqrt(variances[:, : length.max()] * kept) * (1 + _WIDENING_PER_BIT * np.minimum(rate, 2))
     return {
-        "count": count[:, 0].astype(np.int32),
+        "length": length[:, 0].astype(np.int32),
         "kept": kept.astype(np.float32),
         "scale": scale.astype(np.float32),
         "width": np.minimum(np.diff(np.round(spent), axis=1, prepend=0), tree.MAX_WIDTH).astype(np.int32),
@@ -96,7 +96,7 @@ def _estimate(residuals: np.ndarray, labels: np.ndarray, count: int, bits: int, 
     variances = np.maximum(variances.reshape(count + 1, -1) / (sizes[:, None] + _POOLED_ITEMS), TINY)
     order = np.argsort(-variances, axis=1)
     shares = allocate(np.take_along_axis(variances, order, axis=1), bits)
-    row, index = np.divmod(order[:, : shares["count"].max()], size)
+    row, index = np.divmod(order[:, : shares["length"].max()], size)
     direction = vectors[np.arange(count + 1)[:, None], row, :, index] @ _as_real(axes)
     return Classes(mean=mean, row=row.astype(np.int32), direction=direction, **shares)
 

@@ -19,11 +19,11 @@ _ALIGN_ROUNDS = 3
 class Classes(NamedTuple):
     """Gaussian models of a matrix, each with its bits shared out. The last one pools all classes and is never sent.
 
-    A class codes `count` values. Each is the projection of one `row`, as interleaved reals, on a `direction`.
+    A class codes `length` values. Each is the projection of one `row`, as interleaved reals, on a `direction`.
     """
 
     mean: np.ndarray  # complex64 [class, column], of the first row
-    count: np.ndarray  # int32 [class]
+    length: np.ndarray  # int32 [class]
     row: np.ndarray  # int32 [class, value]
     direction: np.ndarray  # float32 [class, value, 2 * column]
     kept: np.ndarray  # float32 [class, value]: the share of the value's variance that survives coding
@@ -44,7 +44,7 @@ class Probes(NamedTuple):
 def _project(residual: np.ndarray, classes: Classes, label: int) -> np.ndarray:
     """The values that a class codes."""
     reals, mean = residual.view(np.float32), classes.mean[label].view(np.float32)
-    values = np.empty(classes.count[label], np.float32)
+    values = np.empty(classes.length[label], np.float32)
     for index in range(len(values)):
         row, total = classes.row[label, index], np.float32(0)
         first = np.float32(row == 0)
@@ -111,7 +111,7 @@ def _align(
 @njit(cache=True, nogil=True)
 def _first_residual(matrix: np.ndarray, predicted: np.ndarray, classes: Classes, free_phase: bool) -> np.ndarray:
     """The residual under the pooled class, from a start that faces the prediction and the mean."""
-    pooled = len(classes.count) - 1
+    pooled = len(classes.length) - 1
     expected = _synthesise(np.empty(0, np.float32), predicted, classes, pooled)
     return _align(matrix, predicted, _residual(matrix, predicted, expected, free_phase), classes, pooled, free_phase)
 
@@ -154,13 +154,13 @@ def _fidelity(matrix: np.ndarray, estimate: np.ndarray, free_phase: bool) -> flo
 @njit(cache=True, nogil=True)
 def _tree_of(classes: Classes, label: int, age: int) -> tuple[np.ndarray, np.ndarray, int]:
     """Scales, widths and seed. Each class and age has a codebook of its own, so that their errors are independent."""
-    count = classes.count[label]
-    return classes.scale[label, :count], classes.width[label, :count], age * len(classes.count) + label
+    length = classes.length[label]
+    return classes.scale[label, :length], classes.width[label, :length], age * len(classes.length) + label
 
 
 @njit(cache=True, nogil=True)
 def _label_bits(classes: Classes) -> int:
-    return round(math.log2(len(classes.count) - 1))
+    return round(math.log2(len(classes.length) - 1))
 
 
 @njit(cache=True, nogil=True)
@@ -194,7 +194,7 @@ def encode(
 
     The most promising pairs of option and class are coded in full. Returns the option of the best one: int [item].
     """
-    items, options, labels = matrices.shape[0], matrices.shape[1], len(classes.count) - 1
+    items, options, labels = matrices.shape[0], matrices.shape[1], len(classes.length) - 1
     chosen, savings = np.zeros(items, np.int64), np.empty(options * labels, np.float32)
     trial, label_bits = np.zeros(bits.shape[1], np.uint8), _label_bits(classes)
     for item in range(items):
@@ -230,7 +230,7 @@ def assign(
     residuals: np.ndarray,
 ) -> np.ndarray:
     """For training: the best class for each of `residuals` [item, row, column], which are then aligned to it."""
-    labels, savings = np.zeros(len(matrices), np.int64), np.empty(len(classes.count) - 1, np.float32)
+    labels, savings = np.zeros(len(matrices), np.int64), np.empty(len(classes.length) - 1, np.float32)
     for item in range(len(matrices)):
         _score(residuals[item], classes, probes, savings)
         labels[item] = _largest(savings)

@@ -22,7 +22,7 @@ from feedback_plugins.dimensions import Setup
 Memory = dict[str, np.ndarray]
 
 PREDICTOR_LAGS = 2
-_BASES_TRIED = 4
+_BASES_TRIED = 6
 
 
 @dataclass(frozen=True)

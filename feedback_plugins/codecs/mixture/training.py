@@ -16,11 +16,12 @@ from feedback_plugins.contract import TrainingData, Weights
 from feedback_plugins.dimensions import Setup
 
 # Each stage takes at most so many items, and so many complex values, whatever the number of drops.
-_REFRESH_SAMPLE = 40_000, 2**25
+_REFRESH_SAMPLE = 60_000, 2**25
 _SEQUENCE_SAMPLE = 4_000, 2**22
 _BLEND_SAMPLE = 1_000, 2**20
 
-_MAX_BASIS_BITS = _MAX_REFRESH_LABEL_BITS = 7
+_MAX_BASIS_BITS = 7
+_MAX_REFRESH_LABEL_BITS = 8
 _MAX_LATER_LABEL_BITS = 5
 _ITEMS_PER_BASIS = 50
 _PRECISION_VALUES = 2**21  # in all bases
@@ -28,6 +29,8 @@ _MAX_STAGES = 8
 _SMOOTHED_AGES = 4
 _EXTRAPOLATION_LAGS = 3
 _CANDIDATES = 2
+#: A later age must leave at most this share of a refresh's loss, to be worth its frailty when reports are lost.
+_WORTHWHILE_LOSS = 0.93
 
 
 @dataclass
@@ -106,7 +109,7 @@ class Trainer:
         return Model(bases, [stage], self.bits, self.free_phase, self.cycle, self.extrapolation)
 
     def _fit_later_ages(self, model: Model) -> None:
-        """The cycle ends early at an age that does no better than a refresh, as on a fast channel."""
+        """The cycle ends early at an age that does little better than a refresh, as on a fast channel."""
         memory: Memory = {}
         ages = min(self.cycle, _MAX_STAGES)
         for age, matrices in enumerate(islice(self._sent(slice(self._drops(_SEQUENCE_SAMPLE))), ages)):
@@ -123,7 +126,7 @@ class Trainer:
             loss = self._loss(model.in_ports(memory, lags=1)[:, 0], matrices)
             if age == 0:
                 refresh_loss = loss
-            elif loss >= refresh_loss:
+            elif loss >= _WORTHWHILE_LOSS * refresh_loss:
                 model.stages.pop()
                 model.cycle = age
                 break

@@ -1,15 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Ray tracing needs LLVM or CUDA, so its tests run only with: make test EXTRAS=cluster,dev,rt
+EXTRAS ?= cluster,dev
 
 .PHONY: demo test lint
 
 demo: .venv/installed
 	$(BIN)/csilink run quickstart
 
-test: .venv/installed-dev
+test: .venv/installed-$(EXTRAS)
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
-lint: .venv/installed-dev
+lint: .venv/installed-$(EXTRAS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -21,6 +23,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[cluster,rt,dev]"
+.venv/installed-$(EXTRAS): pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
 	touch $@ .venv/installed

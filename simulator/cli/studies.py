@@ -141,8 +141,10 @@ def dataset(
 
     loaded = load(scenario, overrides or [])
     with progress_bar("Writing channels") as progress:
-        write_dataset(loaded, out, domain=domain, overwrite=overwrite, progress=lambda share: progress(share, ""))
-    print(f"Wrote {out}")
+        counts = write_dataset(
+            loaded, out, domain=domain, overwrite=overwrite, progress=lambda share: progress(share, "")
+        )
+    print(f"Wrote {out}: " + ", ".join(f"{count:,} {split}" for split, count in counts.items()) + " channels.")
 
 
 def _exit_on(failures: dict[str, str]) -> None:

@@ -117,7 +117,7 @@ def _cluster(address: str) -> Iterator[Pool]:
     except ModuleNotFoundError:
         raise InputError('--scheduler needs Dask: in the csilink folder, run pip install ".[cluster]"') from None
     try:
-        client = distributed.Client(address, timeout=10, set_as_default=False)
+        client = distributed.Client(address, timeout=10)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
     sent: dict[Path, Any] = {}

@@ -53,6 +53,6 @@ def _installed(package: str, folder: str) -> Path:
         return Path(str(distribution(package).locate_file(folder)))
     except PackageNotFoundError:
         raise InputError(
-            "channel.model: raytrace needs Sionna RT: pip install 'csilink[rt]'. "
+            "channel.model: raytrace needs Sionna RT: in the csilink folder, run pip install '.[rt]'. "
             "Without a CUDA GPU it also needs LLVM (on Debian: apt install libllvm15)"
         ) from None

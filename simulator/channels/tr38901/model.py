@@ -49,8 +49,9 @@ class Tr38901Model(ChannelModel):
 def _block_rays(options: Tr38901Options, split: Links, block: int) -> Rays:
     try:
         adapter = quiet_import("simulator.channels.tr38901.sionna_adapter")
-    except ModuleNotFoundError as error:
-        raise InputError(f"channel.model '{options.model}' needs sionna-no-rt and tensorflow: {error}") from None
+    except ImportError as error:
+        needs = "sionna-no-rt and tensorflow, and LLVM or CUDA if sionna-rt is installed too"
+        raise InputError(f"channel.model '{options.model}' needs {needs}: {error}") from None
     rng = split.rng("tr38901", block)
     draw = adapter.cdl_clusters if isinstance(options, CdlOptions) else adapter.system_level_clusters
     return rays_of(draw(options, _BLOCK_LINKS, rng), _LIGHT_M_S / options.carrier_hz, rng)

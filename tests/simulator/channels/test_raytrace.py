@@ -96,5 +96,5 @@ def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
         raise PackageNotFoundError(name)
 
     monkeypatch.setattr(scene_files, "distribution", missing)
-    with pytest.raises(InputError, match=r"pip install 'csilink\[rt\]'"):
+    with pytest.raises(InputError, match=r"pip install '\.\[rt\]'"):
         source_of({})

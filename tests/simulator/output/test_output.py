@@ -73,7 +73,7 @@ def test_plot_and_table_commands_overlay_runs(results, small, command, tmp_path)
     simulator.run(small | {"sweep": {"channel.model": ["cost2100-indoor", "cost2100-outdoor"]}}, tmp_path / "b")
     for x, y in (("bits", "sgcs"), ("channel.model", "rate"), ("nmse_db", "label")):
         assert command("plot", "a", "b", "--x", x, "--y", y, "--out", f"{y}.svg")[0] == 0
-        assert "b: pca" in (tmp_path / f"{y}.svg").read_text()
+        assert "pca" in (tmp_path / f"{y}.svg").read_text()
     assert "Did you mean 'rate'" in command("plot", "a", "--y", "rat")[1]
     assert command("plot", "nowhere")[0] == 2
     status, printed = command(

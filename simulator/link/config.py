@@ -46,8 +46,8 @@ class LinkConfig(Params):
     bler_target: Number = Field(0.1, ge=0.01, le=0.5, description="The block error rate that the outer loop aims at")
     control_symbols: int = Field(2, ge=0, le=3, description="OFDM symbols of a slot's 14 that carry control")
     dmrs_symbols: int = Field(2, ge=1, le=4, description="OFDM symbols of a slot's 14 that carry demodulation pilots")
-    stop_errors: int = Field(10, ge=1, description="Bit-level: a drop stops at each SNR after so many block errors")
-    max_blocks: int = Field(100, ge=1, description="Bit-level: or after so many transport blocks")
+    stop_errors: int = Field(20, ge=1, description="Bit-level: a drop stops at each SNR after so many block errors")
+    max_blocks: int = Field(200, ge=1, description="Bit-level: or after so many transport blocks")
 
     @property
     def data_symbols(self) -> int:

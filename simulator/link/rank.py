@@ -6,6 +6,7 @@ from simulator.link.estimation import evenly_spaced
 from simulator.link.products import band_of
 
 _SUBCARRIERS = 24  # enough to judge a wideband choice by
+_CROWDING = 4  # the users of a sector lie in similar directions, so their beams use only about a quarter of the space
 
 
 def choose_ranks(channel: np.ndarray, vectors: dict[int, np.ndarray], snr: np.ndarray, users: int) -> np.ndarray:
@@ -32,7 +33,7 @@ def _expected_rate(rows: np.ndarray, beams: np.ndarray, snr: np.ndarray, users: 
     tx, rank = beams.shape[-2:]
     heard = rows @ beams
     nulled = heard @ np.linalg.solve(_adjoint(beams) @ beams + 1e-6 * np.eye(rank), _adjoint(heard))
-    leakage = (rows @ _adjoint(rows) - nulled) * (users - 1) / users / max(tx - rank, 1)
+    leakage = (rows @ _adjoint(rows) - nulled) * (users - 1) / users / max((tx - rank) / _CROWDING, 1)
     power = max(tx - users * rank + 1, 0) / (tx - rank + 1) / (users * rank)  # less what its own beams lose by nulling
     disturbance = leakage[:, None] + np.eye(rows.shape[-2]) / snr[..., None, None, None]
     gains = _adjoint(heard)[:, None] @ np.linalg.solve(disturbance, heard[:, None])

@@ -55,16 +55,18 @@ def send_slot(slot: Slot, blocks: dict[int, TransportBlock], symbols: int, rng: 
         own = slice(slot.layers[:user].sum(), slot.layers[: user + 1].sum())
         used = elements[: len(elements) // block.count * block.count]
         bits = rng.integers(0, 2, (block.count, block.code.bits))
-        grid[used, own] = coder(block.code).encode(bits).reshape(len(used), -1)
-        sent[user] = own, used, bits
+        # Unscrambled, the interference on a repeated bit would repeat with it, and combining would not average it out.
+        scrambling = rng.integers(0, 2, (block.count, block.code.symbols, block.code.order))
+        grid[used, own] = coder(block.code).encode(bits, scrambling).reshape(len(used), -1)
+        sent[user] = own, used, bits, scrambling
     failed = {}
-    for user, (own, used, bits) in sent.items():
+    for user, (own, used, bits, scrambling) in sent.items():
         channel, noise_power = slot.effective[user].transpose(2, 0, 1), 1 / slot.snr[user]
         noise = rng.standard_normal((subcarriers, rx, 2 * symbols)).view(np.complex128) * np.sqrt(noise_power / 2)
         heard = channel @ grid.reshape(subcarriers, symbols, streams).swapaxes(1, 2) + noise
         equalised, sinr = _equalise(heard, channel, own, noise_power)
         by_element = equalised.swapaxes(1, 2).reshape(len(elements), -1)[used], sinr[used // symbols]
-        decoded = coder(blocks[user].code).decode(*(part.reshape(len(bits), -1) for part in by_element))
+        decoded = coder(blocks[user].code).decode(*(part.reshape(len(bits), -1) for part in by_element), scrambling)
         failed[user] = bool((decoded != bits).any())
     return failed
 

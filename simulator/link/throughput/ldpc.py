@@ -38,15 +38,16 @@ class Coder:
         )
         self._decode = tf.function(decoder, jit_compile=True, autograph=False)
 
-    def encode(self, bits: np.ndarray) -> np.ndarray:
-        """Bits [block, bit] to complex64 [block, symbol]."""
+    def encode(self, bits: np.ndarray, scrambling: np.ndarray | int = 0) -> np.ndarray:
+        """Bits [block, bit] to complex64 [block, symbol]. `scrambling` [block, symbol, bit] flips the coded bits."""
         codewords = self.encoder(bits.astype(np.float32)).numpy().astype(np.int64)
         sent = codewords.take(np.arange(self.code.symbols * self.code.order), axis=1, mode="wrap")
-        return qam.modulate(sent.reshape(len(bits), self.code.order, -1).swapaxes(1, 2))
+        return qam.modulate(sent.reshape(len(bits), self.code.order, -1).swapaxes(1, 2) ^ scrambling)
 
-    def decode(self, symbols: np.ndarray, sinr: np.ndarray) -> np.ndarray:
+    def decode(self, symbols: np.ndarray, sinr: np.ndarray, scrambling: np.ndarray | int = 0) -> np.ndarray:
         """Unbiased `symbols` at `sinr`, both [block, symbol], to bits [block, bit]."""
-        logits = qam.demodulate(symbols, sinr, self.code.order).swapaxes(1, 2).reshape(len(symbols), -1)
+        logits = qam.demodulate(symbols, sinr, self.code.order)
+        logits = np.where(scrambling, -logits, logits).swapaxes(1, 2).reshape(len(symbols), -1)
         copies = np.pad(logits, [(0, 0), (0, -logits.shape[1] % self.length)]).reshape(len(symbols), -1, self.length)
         return self._decode(copies.sum(axis=1)).numpy()
 

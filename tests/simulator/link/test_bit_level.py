@@ -91,6 +91,16 @@ def test_real_blocks_of_two_users_on_two_layers_agree_with_the_abstraction(phy, 
     assert 20 <= real["block_errors"] <= 21
 
 
+def test_repeated_bits_gain_against_interference_as_they_do_against_noise(phy):
+    chain = quiet_import("simulator.link.throughput.bit_level")
+    block = transport_block(Scheme(2, 120), 2880, 1)
+    interference = 10 ** (-(waterfall(Scheme(2, 120), block).required_db(0.01) + 0.3) / 10)
+    effective = np.ones((4, 1, 4, 288), complex) * np.sqrt(np.where(np.eye(4), 1, interference / 3))[:, None, :, None]
+    effective *= np.exp(1j * np.arange(4))[:, None]
+    slot, rng = chain.Slot(effective, np.ones(4, int), np.full(4, 1e3), np.zeros(4)), np.random.default_rng(0)
+    assert sum(sum(chain.send_slot(slot, dict.fromkeys(range(4), block), 10, rng).values()) for _ in range(5)) <= 1
+
+
 def test_it_stops_on_errors_or_on_blocks_and_delivers_nothing_at_minus_20_db(phy, bench):
     setup = Setup(columns=1, subcarriers=288, spacing_hz=15e3, subbands=1, taps=1)
     channel = np.ones((1, 1, 1, 1, 288), np.complex64)

@@ -166,6 +166,30 @@ def test_auto_rank_rises_with_snr_and_its_indicator_is_counted(bench):
     assert (vectors["rate"] >= 0.99 * np.max(fixed, axis=0)).all()
 
 
+def test_auto_rank_follows_the_codec_and_leaves_room_for_other_users(bench):
+    setup = replace(SMALL, columns=16, rx=4, rank=4, taps=1)
+    channel, link = bench.multipath(setup, 8), {"rank": "auto", "snr_db": 30, "precoder": "rzf"}
+
+    def ranks(spoil, **more):
+        codecs = {rank: bench.lossless(replace(setup, rank=rank), "eigenvectors", spoil) for rank in range(1, 5)}
+        return bench.means(setup, channel, codecs, **link, **more)["rank"]
+
+    def signs(vectors):
+        return np.sign(vectors.real)
+
+    assert ranks(lambda vectors: vectors[:, :1].repeat(vectors.shape[1], axis=1)) == 1
+    assert ranks(signs, users=4) < 3 < ranks(signs) == ranks(signs, uplink={"loss": 1})
+
+
+def test_an_snr_does_not_depend_on_the_others(bench):
+    setup = replace(SMALL, rx=2)
+    channel = bench.multipath(setup, 6)
+    link = {"users": 3, "rank": "auto", "precoder": "zf", "selection": "greedy", "throughput": "abstraction"}
+    together = bench.score(setup, channel, snr_db=[-5, 5, 25], **link).samples
+    for name, values in bench.score(setup, channel, snr_db=5, **link).samples.items():
+        assert values[:, 0] == pytest.approx(together[name][:, 1]), name
+
+
 def test_greedy_selection_leaves_out_a_twin_and_goes_by_the_reports(bench):
     channel, link = bench.rayleigh(SMALL, 3), {"users": 3, "precoder": "zf", "snr_db": 20}
     distinct = channel.copy()

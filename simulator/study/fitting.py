@@ -154,7 +154,7 @@ def _make_views(
     def make(start: int) -> list[np.ndarray]:
         part = links[start : start + batch]
         drawn = source.draw(part)
-        responses = [estimate(drawn.now, estimation, part), *([drawn.later] if setup.delay_s else [])]
+        responses = [estimate(drawn.now, estimation, part, drawn.gain), *([drawn.later] if setup.delay_s else [])]
         return [np.ascontiguousarray(response.view(view), np.complex64) for response in responses]
 
     with tempfile.TemporaryFile(dir=cache_folder()) as now, tempfile.TemporaryFile(dir=cache_folder()) as later:

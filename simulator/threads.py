@@ -26,6 +26,8 @@ def thread_count() -> int:
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """The limit is the whole process's, so the last thread to leave lifts it."""
+    import scipy.linalg  # noqa: F401  (numba's kernels use SciPy's own BLAS, and only a loaded one can be limited)
+
     with _lock:
         if not _limit["users"]:
             _limit["handle"] = threadpool_limits(1, "blas")

@@ -1,6 +1,6 @@
 """NMSE and speed of the `paths` codec on a file of propagation paths.
 
-    python benchmarks/paths.py FILE.npz [--bits 256 396] [--drops N]
+    python benchmarks/paths.py FILE.npz [--bits 256 396] [--drops N] [--snr-db 10] [--keep-noise]
 
 The file holds `count` (the paths of each drop) and, for all drops end to end, `azimuth_rad`, `delay_s` and `gain`. The
 channels are those of the CsiNet literature: 32 antennas in a row, 1,024 subcarriers in 20 MHz, 32 taps kept. The codec
@@ -36,15 +36,19 @@ def read_reports(file: Path, drops: int | None = None) -> np.ndarray:
     return np.array(reports, np.complex64)
 
 
-def measure(codec: Codec, reports: np.ndarray) -> dict[str, float]:
-    def round_trip(batch: np.ndarray) -> np.ndarray:
-        bits = codec.encode(batch, State())
+def measure(codec: Codec, reports: np.ndarray, snr_db: float = np.inf) -> dict[str, float]:
+    """The codec is given `reports` plus white noise, `snr_db` below a whole channel's energy, and scored without it."""
+    noise = np.random.default_rng(0).normal(size=(*reports.shape, 2)) @ [1, 1j]
+    noisy = (reports + noise * np.sqrt(SETUP.subcarriers / SETUP.taps / 2 * 10 ** (-snr_db / 10))).astype(np.complex64)
+
+    def round_trip(drops: slice) -> np.ndarray:
+        batch, bits = reports[drops], codec.encode(noisy[drops], State())
         errors = np.abs(codec.decode(bits.masked(), State()) - batch) ** 2
         return np.stack([errors.sum(axis=(1, 2, 3)) / (np.abs(batch) ** 2).sum(axis=(1, 2, 3)), bits.lengths])
 
-    round_trip(reports[:1])
+    round_trip(slice(1))
     start = time.perf_counter()
-    batches = (reports[at : at + _BATCH] for at in range(0, len(reports), _BATCH))
+    batches = (slice(at, at + _BATCH) for at in range(0, len(reports), _BATCH))
     errors, lengths = np.concatenate(list(threaded_map(round_trip, batches)), axis=1)
     return {
         "reports_per_s": len(reports) / (time.perf_counter() - start),
@@ -59,11 +63,13 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("--bits", type=int, nargs="+", default=[128, 256, 396, 512, 1024])
     parser.add_argument("--drops", type=int)
+    parser.add_argument("--snr-db", type=float, default=np.inf, help="add this much white noise to the kept taps")
+    parser.add_argument("--keep-noise", action="store_true", help="set denoise: false")
     arguments = parser.parse_args()
     reports = read_reports(arguments.file, arguments.drops)
     print(f"{len(reports)} drops, {thread_count()} threads\n  cap  mean bits  largest  NMSE, dB  reports/s")
     for cap in arguments.bits:
-        row = measure(create("paths", SETUP, bits=cap), reports)
+        row = measure(create("paths", SETUP, bits=cap, denoise=not arguments.keep_noise), reports, arguments.snr_db)
         print("{:5} {bits:10.1f} {bits_max:8.0f} {nmse_db:9.2f} {reports_per_s:10.0f}".format(cap, **row), flush=True)
 
 

@@ -12,6 +12,7 @@ of non-zero frequency. Only integers are used, so every machine decodes alike.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -154,6 +155,33 @@ def decode_bit(coder: np.ndarray, data: np.ndarray, zero_count: int) -> int:
     bit = 1 if peek_count(coder, BIT_TOTAL) >= zero_count else 0
     decode_span(coder, data, zero_count if bit else 0, BIT_TOTAL if bit else zero_count, BIT_TOTAL)
     return bit
+
+
+class Stream(NamedTuple):
+    """An encoder or a decoder with its bytes, so that one routine can both write and read a format."""
+
+    coder: np.ndarray
+    data: np.ndarray
+    reading: bool
+
+
+@njit(cache=True, nogil=True)
+def transfer_flag(stream: Stream, value: bool, probability: float) -> bool:
+    """Write and return `value`, or return the flag that is read. `probability` is that of true."""
+    zero_count = min(max(int((1 - probability) * BIT_TOTAL), 1), BIT_TOTAL - 1)
+    if stream.reading:
+        return decode_bit(stream.coder, stream.data, zero_count) == 1
+    encode_bit(stream.coder, stream.data, 1 if value else 0, zero_count)
+    return value
+
+
+@njit(cache=True, nogil=True)
+def transfer_uniform(stream: Stream, value: int, count: int) -> int:
+    """Write and return `value`, or return the value that is read."""
+    if stream.reading:
+        return decode_uniform(stream.coder, stream.data, count)
+    encode_uniform(stream.coder, stream.data, value, count)
+    return value
 
 
 @njit(cache=True, nogil=True)

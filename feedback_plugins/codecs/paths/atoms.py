@@ -78,7 +78,7 @@ def inner_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def normal_equations(atoms: Atoms, layers: np.ndarray, ridge: float) -> np.ndarray:
-    """The atoms' Gram matrix, and below it their correlations with `layers` [layer, beam, tap]: [atom + layer, atom]."""
+    """The atoms' Gram matrix, and below it their products with `layers` [layer, beam, tap]: [atom + layer, atom]."""
     count, (depth, beams, taps) = len(atoms.beams), layers.shape
     system = np.empty((count + depth, count))
     across, along = inner_products(atoms.beams, atoms.beams), inner_products(atoms.taps, atoms.taps)

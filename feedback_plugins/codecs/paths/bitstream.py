@@ -14,6 +14,7 @@ from numba import njit
 from feedback_plugins import entropy
 from feedback_plugins.codecs.paths.geometry import COLUMN, DELAY, Geometry
 from feedback_plugins.codecs.paths.tables import LEVELS_PER_OCTAVE, STEPS_PER_OCTAVE, Tables
+from feedback_plugins.entropy import Stream, transfer_flag, transfer_uniform
 
 COUNT, STEP = range(2)
 
@@ -26,14 +27,6 @@ class Message(NamedTuple):
     cells: np.ndarray  # [path, axis]: the position, on a grid that is finer the higher the level
     rings: np.ndarray  # [path, gain]: a gain's magnitude, in steps
     sectors: np.ndarray  # [path, gain]: its phase
-
-
-class Stream(NamedTuple):
-    """An encoder or a decoder of `entropy`, with its bytes."""
-
-    coder: np.ndarray
-    data: np.ndarray
-    reading: bool
 
 
 @njit(cache=True, nogil=True)
@@ -76,7 +69,7 @@ def transfer(stream: Stream, message: Message, geometry: Geometry, tables: Table
     header[STEP] = _symbol(stream, header[STEP], len(tables.steps) - finer, bumps[:1], 0.08)
     for path in range(1, paths):
         level = levels[path - 1]
-        while level > 0 and _flag(stream, levels[path] < level, tables.drop_odds[level, paths - path]):
+        while level > 0 and transfer_flag(stream, levels[path] < level, tables.drop_odds[level, paths - path]):
             level -= 1
         levels[path] = level
 
@@ -107,7 +100,7 @@ def transfer(stream: Stream, message: Message, geometry: Geometry, tables: Table
                 alike, used = rings[gain - tables.polarizations], 2
                 _set(bumps[1], 0.6, alike + 0.5, 0.07 * alike + 0.25)
             rings[gain] = _symbol(stream, rings[gain], ring_count(amplitude), bumps[:used], 0.01)
-            sectors[gain] = _symbol(stream, sectors[gain], sector_count(rings[gain]), bumps[:0], 1.0)
+            sectors[gain] = transfer_uniform(stream, sectors[gain], sector_count(rings[gain]))
 
 
 @njit(cache=True, nogil=True)
@@ -188,12 +181,3 @@ def _least_symbol(
 @njit(cache=True, nogil=True)
 def _symbol(stream: Stream, value: int, count: int, bumps: np.ndarray, flat: float) -> int:
     return _least_symbol(stream, value, count, bumps, flat, 0, 1)
-
-
-@njit(cache=True, nogil=True)
-def _flag(stream: Stream, value: bool, odds: float) -> bool:
-    zero_count = int((1 - odds) * entropy.BIT_TOTAL)
-    if stream.reading:
-        return entropy.decode_bit(stream.coder, stream.data, zero_count) == 1
-    entropy.encode_bit(stream.coder, stream.data, 1 if value else 0, zero_count)
-    return value

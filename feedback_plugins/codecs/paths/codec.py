@@ -9,7 +9,8 @@ from pydantic import Field
 
 from feedback_plugins.bits import Bits
 from feedback_plugins.codecs.paths.geometry import Geometry, from_real_beams, geometry_of, to_real_beams
-from feedback_plugins.codecs.paths.tables import HEADROOM, Tables, nominal_norm, tables_of
+from feedback_plugins.codecs.paths.tables import Tables, tables_of
+from feedback_plugins.codecs.scale import check_scale
 from feedback_plugins.contract import Codec, State
 from feedback_plugins.dimensions import Setup
 from feedback_plugins.errors import InputError
@@ -27,6 +28,7 @@ class Paths(Codec):
 
     class Params(Codec.Params):
         bits: int = Field(256, ge=1, le=16384, description="The cap on each report")
+        denoise: bool = Field(True, description="Stop adding paths once only white noise is left")
 
     def __init__(self, setup: Setup, params: Any) -> None:
         super().__init__(setup, params)
@@ -41,7 +43,7 @@ class Paths(Codec):
 
     @cached_property
     def _tables(self) -> Tables:
-        return tables_of(self.setup, self._geometry, self.params.bits)
+        return tables_of(self.setup, self._geometry, self.params.bits, self.params.denoise)
 
     @cached_property
     def _grid(self) -> "Grid":
@@ -52,11 +54,10 @@ class Paths(Codec):
     def encode(self, report: np.ndarray, state: State) -> Bits:
         from feedback_plugins.codecs.paths.encoder import encode_report
 
+        check_scale(report, self.setup)
         data = np.zeros((len(report), math.ceil(self.params.bits / 8)), np.uint8)
         beams = to_real_beams(report, self.setup)
         energies = np.square(beams).sum(axis=(1, 2, 3))
-        if not energies.max() <= (HEADROOM * nominal_norm(self.setup)) ** 2:
-            raise InputError(f"a report is not finite, or has a mean |H|² above {HEADROOM**2}. Scale the channels to 1")
         shared = self._geometry, self._tables, self._grid
         lengths = [encode_report(*one, *shared) for one in zip(beams, energies, data, strict=True)]
         return Bits(data, np.array(lengths))

@@ -12,8 +12,9 @@ from numba import njit
 
 from feedback_plugins import entropy
 from feedback_plugins.codecs.paths.atoms import LEAST_RIDGE
-from feedback_plugins.codecs.paths.bitstream import Message, Stream, blank_message, transfer
+from feedback_plugins.codecs.paths.bitstream import Message, blank_message, transfer
 from feedback_plugins.codecs.paths.geometry import Geometry
+from feedback_plugins.codecs.paths.noise import adds_only_noise
 from feedback_plugins.codecs.paths.pursuit import Fit, Grid, add_paths, fit_at, refine, strongest_first
 from feedback_plugins.codecs.paths.quantize import quantize
 from feedback_plugins.codecs.paths.tables import STEPS_PER_OCTAVE, Tables
@@ -22,6 +23,7 @@ _PATIENCE = 3  # rounds of growth without a gain
 _GROWTH = 12  # a round adds one more path for each this many
 _RIDGE = 0.1  # times the share of energy left: discourages large gains that cancel, which quantise badly
 _EXACT = 1e-10  # a share of energy too small to send
+_LEAST_EXPLAINED = 0.1  # an even floor with no paths to speak of may be rich scattering, so it is sent
 _VARIANTS = 16  # further roundings of the best list
 _ERROR_PER_BIT = math.log(2) / 6  # in squared steps: the slope of a uniform quantiser's error against its rate
 
@@ -46,7 +48,8 @@ def encode_report(
     if energy < tables.steps[0] ** 2:
         return search.length[0]
     fit = Fit(np.zeros((0, 3)), energy, energy, np.zeros((len(layers), 0)), np.zeros(0), np.zeros((1, 0)))
-    best, least, step, best_step, failures, growing = fit, np.inf, np.int64(0), np.int64(0), 0, True
+    step = best_step = int(tables.usual_step) - 12 * STEPS_PER_OCTAVE  # a first guess, on the fine side
+    best, least, failures, growing, denoising = fit, np.inf, 0, True, True
     while True:
         paths = len(fit.positions)
         count = 1 + paths // _GROWTH
@@ -57,9 +60,14 @@ def encode_report(
             positions = fit.positions[: paths - count]
         else:
             break
-        fit = refine(layers, energy, geometry, positions, _ridge(fit, energy))
-        ridge = _ridge(fit, energy)
-        fit = fit_at(layers, energy, geometry, strongest_first(layers, geometry, fit.positions, ridge), ridge)
+        refined = refine(layers, energy, geometry, positions, _ridge(fit, energy))
+        if growing and denoising and adds_only_noise(layers, geometry, fit, refined, tables.noise_peak):
+            if fit.residual < (1 - _LEAST_EXPLAINED) * energy:
+                growing = False
+                continue
+            denoising = False
+        ridge = _ridge(refined, energy)
+        fit = fit_at(layers, energy, geometry, strongest_first(layers, geometry, refined.positions, ridge), ridge)
         step, promise = _fill_cap(search, fit, step)
         failures += 1
         if promise < least or paths == 0:
@@ -112,7 +120,7 @@ def _offer(search: _Search, message: Message, error: float) -> float:
     """Keep a message if it fits and is the best so far. Returns its information in bits."""
     data = np.empty_like(search.data)
     coder = entropy.start_encoder(data, search.tables.cap)
-    transfer(Stream(coder, data, False), message, search.geometry, search.tables)
+    transfer(entropy.Stream(coder, data, False), message, search.geometry, search.tables)
     bits = entropy.information_bits(coder)
     length = entropy.finish(coder, data)
     if length != entropy.OVERFLOW and error < search.error[0]:

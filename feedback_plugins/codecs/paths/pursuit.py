@@ -1,6 +1,5 @@
 """Finding a report's paths: greedily on a grid, then all together off it."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -52,15 +51,22 @@ def grid_of(geometry: Geometry) -> Grid:
     return Grid(Atoms(atoms_at(geometry, angles, 0).beams, atoms_at(geometry, delays, 0).taps), angles, delays)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def add_paths(layers: np.ndarray, geometry: Geometry, grid: Grid, fit: Fit, count: int) -> np.ndarray:
-    """The positions of `fit` and `count` more, from matching pursuit on what it leaves of `layers`."""
-    positions, gains = fit.positions, fit.gains
-    (depth, beams, taps), known = layers.shape, len(positions)
-    residual = np.zeros(layers.shape) if known == 0 else synthesize(atoms_at(geometry, positions, NO_SLOPES), gains)
+@njit(cache=True, nogil=True)
+def residual_of(layers: np.ndarray, geometry: Geometry, fit: Fit) -> np.ndarray:
+    if len(fit.positions) == 0:
+        return layers
+    residual = synthesize(atoms_at(geometry, fit.positions, NO_SLOPES), fit.gains)
     flat_residual, flat_layers = residual.reshape(-1), layers.reshape(-1)
     for index in range(len(flat_layers)):
         flat_residual[index] = flat_layers[index] - flat_residual[index]
+    return residual
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def add_paths(layers: np.ndarray, geometry: Geometry, grid: Grid, fit: Fit, count: int) -> np.ndarray:
+    """The positions of `fit` and `count` more, from matching pursuit on what it leaves of `layers`."""
+    (depth, beams, taps), known = layers.shape, len(fit.positions)
+    residual = residual_of(layers, geometry, fit)
     by_delay = inner_products(grid.atoms.taps, residual.reshape(depth * beams, taps))
     delays, angles = len(grid.delays), len(grid.angles)
     matches = inner_products(by_delay.reshape(delays * depth, beams), grid.atoms.beams).reshape(delays, depth, angles)
@@ -68,7 +74,7 @@ def add_paths(layers: np.ndarray, geometry: Geometry, grid: Grid, fit: Fit, coun
     for path in range(known + count):
         if path < known:
             for axis in range(3):
-                grown[path, axis] = positions[path, axis]
+                grown[path, axis] = fit.positions[path, axis]
             continue
         best_delay, best_angle, peak = 0, 0, -1.0
         for delay in range(delays):

@@ -23,7 +23,6 @@ from feedback_plugins.codecs.paths.bitstream import (
     COUNT,
     STEP,
     Message,
-    Stream,
     blank_message,
     ring_count,
     sector_count,
@@ -41,7 +40,10 @@ _STIFFNESS = 0.1  # in squared steps for a move of one cell: keeps the moves sho
 def quantize(
     layers: np.ndarray, energy: float, geometry: Geometry, tables: Tables, fit: Fit, step_index: int, bias: float
 ) -> tuple[Message, float]:
-    """The message for the paths of `fit`, and the squared error that it leaves. `bias` scales the energies that set the levels."""
+    """The message for the paths of `fit`, and the squared error that it leaves.
+
+    `bias` scales the energies that set the levels.
+    """
     paths, step = len(fit.positions), tables.steps[step_index]
     message = blank_message(paths, tables.gains)
     message.header[COUNT], message.header[STEP] = paths, step_index
@@ -76,7 +78,7 @@ def quantize(
 def decode_report(data: np.ndarray, geometry: Geometry, tables: Tables) -> np.ndarray:
     """Uint8 [byte] to float64 [layer, beam, tap]."""
     message = blank_message(tables.max_paths, tables.gains)
-    transfer(Stream(entropy.start_decoder(data, tables.cap), data, True), message, geometry, tables)
+    transfer(entropy.Stream(entropy.start_decoder(data, tables.cap), data, True), message, geometry, tables)
     paths, step = message.header[COUNT], tables.steps[message.header[STEP]]
     silence = np.zeros((2 * tables.gains, geometry.size[COLUMN] * geometry.size[ROW], geometry.size[DELAY]))
     if paths == 0:

@@ -4,18 +4,16 @@ Everything is measured in the gains' quantiser step, which each report chooses. 
 steps, in classes of 3 dB. The constants here and in `bitstream` were set on generated COST 2100 and UMa channels.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from feedback_plugins.codecs.paths.geometry import Geometry
+from feedback_plugins.codecs.scale import HEADROOM, nominal_norm
 from feedback_plugins.dimensions import Setup
 
 STEPS_PER_OCTAVE = 6
 LEVELS_PER_OCTAVE = 2
-#: How far a report's norm may exceed that of a channel with mean |H|² = 1. It also bounds what damaged bits can say.
-HEADROOM = 32
 
 _STEPS, _LEVELS = 256, 32
 _LEAST_AMPLITUDE = 1.35  # a weaker path is not worth its bits
@@ -23,6 +21,8 @@ _CELLS_PER_BIN = 1.55  # for each step of amplitude, so that a position errs abo
 _MOST_CELLS = 2**22
 _MOST_PATHS = 400  # the search takes time in proportion to the cube
 _LEVEL_DECAY = 0.82  # each level is this much rarer than the one below
+_LEAST_TAPS_TO_DENOISE, _LEAST_CELLS_TO_DENOISE = 16, 256  # scattering can fill a smaller window as evenly as noise
+_FALSE_PATHS = 0.005  # in a report of noise, if paths lay on the grid; off it, about ten times as many
 
 
 class Tables(NamedTuple):
@@ -38,14 +38,13 @@ class Tables(NamedTuple):
     usual_level: float  # of the first path
     usual_step: float  # its index, if the first path is at level 0
     usual_delay: float  # a position just after delay zero
+    noise_peak: float  # over its mean, the energy that white noise rarely gives a path; -inf to send noise too
 
 
-def nominal_norm(setup: Setup) -> float:
-    """The norm of a report whose taps hold all of a channel with mean |H|² = 1."""
-    return math.sqrt(setup.rx * setup.tx * setup.subcarriers)
+def tables_of(setup: Setup, geometry: Geometry, cap: int, denoise: bool) -> Tables:
+    from scipy.special import gammainccinv
 
-
-def tables_of(setup: Setup, geometry: Geometry, cap: int) -> Tables:
+    denoise = denoise and setup.taps >= _LEAST_TAPS_TO_DENOISE and geometry.size.prod() >= _LEAST_CELLS_TO_DENOISE
     gains = setup.rx * setup.polarizations
     usual_paths = min(cap / (16 + 6 * gains + cap / 300), geometry.size.prod(), _MOST_PATHS)
     max_paths = int(min(2 * usual_paths + 2, geometry.size.prod(), _MOST_PATHS))
@@ -67,6 +66,7 @@ def tables_of(setup: Setup, geometry: Geometry, cap: int) -> Tables:
         usual_level=float(_portable(1.1 * LEVELS_PER_OCTAVE * np.log2(usual_paths + 1))),
         usual_step=float(_portable(_STEPS + STEPS_PER_OCTAVE * np.log2(0.6 / (top_step * _LEAST_AMPLITUDE)))),
         usual_delay=1.0 - setup.first_tap,
+        noise_peak=float(gammainccinv(gains, _FALSE_PATHS / geometry.size.prod()) / gains) if denoise else -np.inf,
     )
 
 

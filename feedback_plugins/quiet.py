@@ -23,7 +23,7 @@ def quiet_import(name: str) -> ModuleType:
             with tempfile.TemporaryFile() as sink:
                 os.dup2(sink.fileno(), 2)
                 module = importlib.import_module(name)
-                if "tensorflow" in sys.modules:
+                if sys.modules.get("tensorflow"):
                     sys.modules["tensorflow"].constant(0)  # the first tensor looks for devices, aloud
         finally:
             os.dup2(saved, 2)

@@ -41,9 +41,9 @@ class _TensorFlow:
         return run
 
     def gradients(self, loss: Callable[[], tuple[Tensor, Any]], variables: Sequence[Variable]) -> tuple[Any, Any]:
-        """The gradients of the first result of `loss`, and its second result."""
+        """The gradients of the first result of `loss` (perhaps None for an unused variable), and its second."""
         value, extra = loss()
-        return self.tf.gradients(value, [variable.value for variable in variables], unconnected_gradients="zero"), extra
+        return self.tf.gradients(value, [variable.value for variable in variables]), extra
 
     def adam(self, variable: Variable, moments: Sequence[Variable], gradient: Tensor, rate: Tensor) -> None:
         """One step, with the bias correction already in `rate`. The stock optimiser takes ten passes over memory."""

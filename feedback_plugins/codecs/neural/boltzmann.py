@@ -54,12 +54,10 @@ def pretrain(draw: Callable[[int], np.ndarray], sizes: list[int], steps: int, se
     """A stack of two machines with `sizes` units, the second trained on the first one's hidden means."""
     rng = np.random.default_rng(seed)
     first, second = Machine(sizes[0], sizes[1], True, rng), Machine(sizes[1], sizes[2], False, rng)
-    first.train(draw, steps, RATES[0])
-    second.train(lambda samples: first.up(draw(samples)), steps, RATES[1])
+    # The steepest direction grows with the binary layer's width, so the rates shrink with it.
+    first.train(draw, steps, min(5e-3, 1.5 / sizes[1]))
+    second.train(lambda samples: first.up(draw(samples)), steps, min(1e-2, 4 / sizes[1]))
     return [first, second]
-
-
-RATES = [1e-3, 1e-3]
 
 
 def _sigmoid(drive: np.ndarray) -> np.ndarray:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from feedback_plugins.codecs.neural.backend import Tensor, ops
-from feedback_plugins.codecs.neural.convolutions import Conv, convolve
-from feedback_plugins.codecs.neural.layers import Block, Recurrence, Run, attend
+from feedback_plugins.codecs.neural.convolutions import Conv
+from feedback_plugins.codecs.neural.layers import Block, Recurrence, Run, attend, join_last, split_last
 from feedback_plugins.codecs.neural.options import Blueprint
 
 MAPS = 2  # real and imaginary parts
@@ -16,16 +16,17 @@ class ConvLstm(Recurrence):
 
     def __init__(self, blueprint: Blueprint, rng: np.random.Generator) -> None:
         super().__init__(blueprint, rng)
-        self.make_gates((1, 3, 3), MAPS, MAPS)
+        self.make_gates((3, 3), MAPS, MAPS)
 
-    def feed_back(self, hidden: Tensor) -> Tensor:
-        return ops.conv(hidden, self.recurrent[0], padding="same", data_format="channels_last")
+    def gates(self, report: Tensor, hidden: Tensor | None) -> list[Tensor]:
+        kernel = self.kernel
+        if hidden is not None:
+            report, kernel = join_last([report, hidden]), ops.concatenate([kernel, self.recurrent], axis=2)
+        return split_last(ops.conv(report, kernel, padding="same", data_format="channels_last") + self.bias, 4)
 
     def call(self, maps: Tensor, run: Run) -> Tensor:
         run.products += np.prod(self.kernel.shape) * self.blueprint.size
-        reports = maps.shape[-1] // MAPS
-        driven = convolve(maps, self.kernel, 0, reports) + ops.tile(self.bias, [reports])
-        return ops.concatenate(self.unroll(ops.split(driven, reports, -1), run), axis=-1)
+        return join_last(self.unroll(split_last(maps, maps.shape[-1] // MAPS), run))
 
 
 def recall(gate: Tensor, memories: list[Tensor]) -> Tensor:
@@ -50,13 +51,13 @@ class EideticLstm(Block):
 
     def call(self, maps: Tensor, run: Run) -> Tensor:
         reports = maps.shape[-1] // MAPS
-        driven = ops.split(self.from_input(maps, run=run), reports, -1)
+        driven = split_last(self.from_input(maps, run=run), reports)
         names = [f"{self.name}/{part}" for part in range(2 + _RECALLED_STATES)]
         hidden, spatial, *cells = (run.past.get(name, ops.zeros_like(maps[..., :MAPS])) for name in names)
         outputs, products = [], run.products
         for gates in driven:
             gates += self.from_state(ops.concatenate([hidden, spatial], axis=-1), run=run)
-            gate, write, candidate, spatial_write, spatial_candidate, spatial_keep, read = ops.split(gates, 7, -1)
+            gate, write, candidate, spatial_write, spatial_candidate, spatial_keep, read = split_last(gates, 7)
             recalled = ops.layer_normalization(
                 cells[-1] + recall(ops.sigmoid(gate), cells), axis=(1, 2, 3), epsilon=1e-3
             )
@@ -68,7 +69,7 @@ class EideticLstm(Block):
         attention = 2 * self.blueprint.size * self.blueprint.taps * _RECALLED_STATES
         run.products = products + (run.products - products) / reports + attention
         run.carried |= dict(zip(names, [hidden, spatial, *cells], strict=True))
-        return ops.concatenate(outputs, axis=-1)
+        return join_last(outputs)
 
 
 class Predictor(Block):

@@ -10,6 +10,7 @@ _DROPOUT = 0.3
 #: An LSTM with a unit for each value grows as their square. Beyond the paper's size it works on leading components.
 _FULL_LSTM_SIZE, _NARROW_LSTM_UNITS = 2048, 512
 _SPARSITY, _SPARSITY_WEIGHT = 0.1, 0.01
+_SPARSE_STEEPNESS = 4.0  # a flatter sigmoid would only repeat the linear code
 
 
 def hidden_units(blueprint: Blueprint) -> int:
@@ -54,13 +55,15 @@ class RecurrentCompressor(DenseCompressor):
         self.up_lstm = Lstm(blueprint, rng, self.narrow or blueprint.length, self.narrow or blueprint.size)
         self.dropout = keras.layers.Dropout(_DROPOUT if blueprint.published else 0, seed=int(rng.integers(2**31)))
         self.carries = None
-        if blueprint.rota is not None and len(blueprint.rota) > 1:
+        if blueprint.rota is not None and blueprint.slots > 1:
             self.carries = np.float32(blueprint.rota[..., None] == np.arange(len(self.spread)))
 
     def compress(self, features: Tensor, run: Run) -> Tensor:
         codeword = super().compress(self.dropout(features, training=run.training), run)
         if self.carries is not None:
             codeword = ops.einsum("drc,rec->dre", codeword, self._carried_by(run))
+        if not run.lstms:
+            return codeword
         if self.narrow is None:
             return codeword + self.codeword_gain * self.down_lstm(features, run=run)
         return codeword + self.codeword_gain * self._on_leading(self.down_lstm, codeword, codeword.shape[-1], run)
@@ -71,6 +74,8 @@ class RecurrentCompressor(DenseCompressor):
             carries = self._carried_by(run)
             fresh, sent = ops.einsum("dre,rec->drc", components, carries), ops.sum(carries, axis=1)
             components = (self._hold if self.blueprint.causal else self._nearest)(fresh, sent, run)
+        if not run.lstms:
+            return super().expand(components, run)
         if self.narrow is None:
             return super().expand(components, run) + self.value_gain * self.up_lstm(codeword, run=run)
         branch = self._on_leading(self.up_lstm, codeword, len(self.spread), run)
@@ -110,16 +115,19 @@ class SparseCompressor(DenseCompressor):
         units = hidden_units(blueprint)
         self.hidden = [Dense(blueprint, rng, inputs, units) for inputs in (blueprint.size, blueprint.length)]
         self.visible = [Dense(blueprint, rng, units, size, last=True) for size in (blueprint.length, blueprint.size)]
+        for layer in self.visible:
+            layer.pace(0.3)
 
     def compress(self, features: Tensor, run: Run) -> Tensor:
         unit_variance = 1.0 if self.blueprint.published else self.blueprint.size**0.5 / INPUT_NORM
-        return super().compress(features, run) + self._branch(0, features * unit_variance, run)
+        return super().compress(features, run) + self.codeword_gain * self._branch(0, features * unit_variance, run)
 
     def expand(self, codeword: Tensor, run: Run) -> Tensor:
         return super().expand(codeword, run) + self.value_gain * self._branch(1, codeword, run)
 
     def _branch(self, side: int, values: Tensor, run: Run) -> Tensor:
-        active = ops.sigmoid(self.hidden[side](values, run=run) + np.float32(np.log(_SPARSITY / (1 - _SPARSITY))))
+        drive = _SPARSE_STEEPNESS * self.hidden[side](values, run=run)
+        active = ops.sigmoid(drive + np.float32(np.log(_SPARSITY / (1 - _SPARSITY))))
         run.penalties.append(_SPARSITY_WEIGHT * sparsity_penalty(active))
         return self.visible[side](active - _SPARSITY, run=run)
 
@@ -138,6 +146,7 @@ class BoltzmannCompressor(Block):
         sizes = [blueprint.size, hidden_units(blueprint), blueprint.length]
         self.down = [Dense(blueprint, rng, sizes[at], sizes[at + 1]) for at in range(2)]
         self.up = [Dense(blueprint, rng, sizes[at + 1], sizes[at]) for at in range(2)]
+        self.pace(0.3)
         #: Brings the values to the size that Gaussian units expect.
         self.gain = float(blueprint.size**0.5 / INPUT_NORM)
 

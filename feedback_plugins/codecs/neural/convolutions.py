@@ -13,9 +13,10 @@ from feedback_plugins.codecs.neural.layers import Block, Norm, Run, complex_kern
 from feedback_plugins.codecs.neural.options import Blueprint
 
 Window = tuple[int, int, int]  # reports, angles, delays
+_LANES = 16
 
 
-def convolve(maps: Tensor, kernel: Tensor, first: int, reports: int) -> Tensor:
+def convolve(maps: Tensor, kernel: Tensor, bias: Tensor, first: int, reports: int, training: bool) -> Tensor:
     """Apply `kernel` [lag, angle, delay, in, out]. Output report t reads the input reports from `first` + t on."""
     lags, angles, delays, inputs, outputs = kernel.shape
     given = maps.shape[-1] // inputs
@@ -23,7 +24,16 @@ def convolve(maps: Tensor, kernel: Tensor, first: int, reports: int) -> Tensor:
     band = np.float32(lag[..., None] == np.arange(lags)).reshape(-1, lags)
     banded = ops.reshape(ops.matmul(band, ops.reshape(kernel, (lags, -1))), (given, reports, *kernel.shape[1:]))
     banded = ops.reshape(ops.transpose(banded, (2, 3, 0, 4, 1, 5)), (angles, delays, -1, reports * outputs))
-    return ops.conv(maps, banded, padding="same", data_format="channels_last")
+
+    # Many channels into few leave the vector unit part empty, so neighbouring delays are computed together.
+    # The gradient of a strided convolution loses more than that gains.
+    spare = _LANES // (reports * outputs) if given * inputs >= _LANES and not training else 0
+    stride = math.gcd(maps.shape[2], max(1, spare))
+    if stride > 1:
+        shifted = [ops.pad(banded, [(0, 0), (at, stride - 1 - at), (0, 0), (0, 0)]) for at in range(stride)]
+        banded = ops.concatenate(shifted, axis=-1)
+    result = ops.conv(maps, banded, (1, stride), "same", "channels_last") + ops.tile(bias, [stride * reports])
+    return ops.reshape(result, (-1, *maps.shape[1:3], reports * outputs)) if stride > 1 else result
 
 
 class Conv(Block):
@@ -54,9 +64,9 @@ class Conv(Block):
         self.kernel = self.kernel_weight("kernel", shape, math.prod(self.window) * self.inputs, last)
         return math.prod(self.window) * self.inputs * self.outputs
 
-    def folded(self) -> tuple[Tensor, Tensor]:
-        """The one kernel [lag, angle, delay, in, out] and bias that the weights amount to."""
-        return complex_kernel(self.kernel) if self.blueprint.architecture.complex_valued else self.kernel, self.bias
+    def stages(self, reports: int) -> list[tuple[Tensor, Tensor]]:
+        """The kernels [lag, angle, delay, in, out] and biases that the weights amount to."""
+        return [(complex_kernel(self.kernel) if self.blueprint.architecture.complex_valued else self.kernel, self.bias)]
 
     def call(self, maps: Tensor, run: Run) -> Tensor:
         run.products += self.products * self.blueprint.angles * self.blueprint.taps
@@ -69,11 +79,14 @@ class Conv(Block):
             run.carried[self.name] = ops.pad(latest, [(0, 0)] * 3 + [(reach * self.inputs - latest.shape[-1], 0)])
             first = maps.shape[-1] // self.inputs - reports - reach
 
-        kernel, bias = self.folded()
+        *earlier, (kernel, bias) = self.stages(reports)
         if self.norm is not None and self.norm.folds(run):
             scale, shift = self.norm.affine()
             kernel, bias = kernel * scale, bias * scale + shift
-        maps = convolve(maps, kernel, first, reports) + ops.tile(bias, [reports])
+        elif self.norm is not None:  # the batch's mean cancels the bias
+            bias = ops.stop_gradient(bias)
+        for stage in (*earlier, (kernel, bias)):
+            maps, first = convolve(maps, *stage, first, reports, run.training), 0
         return maps if self.norm is None or self.norm.folds(run) else self.norm(maps, run=run)
 
 
@@ -82,20 +95,28 @@ class SeparableConv(Conv):
 
     def make_kernels(self, last: bool) -> int:
         self.depthwise = self.kernel_weight("depthwise", (*self.window, self.inputs), math.prod(self.window))
+        if not self.blueprint.published:  # a map has only this one filter, so it starts by passing the map on
+            filters = 0.3 * self.depthwise.numpy()
+            filters[-1 if self.blueprint.causal else 1, 1, 1] += 1
+            self.depthwise.assign(filters)
         self.depthwise_bias = self.bias_weight("depthwise_bias", self.inputs)
         return math.prod(self.window) * self.inputs + self.make_mixing(last)
 
     def make_mixing(self, last: bool) -> int:
         self.pointwise = self.kernel_weight("pointwise", (self.inputs, self.outputs), self.inputs, last)
+        self.pointwise.rate *= 1 if self.blueprint.published else 2
         return self.inputs * self.outputs
 
     def mixing(self) -> Tensor:
         return self.pointwise
 
-    def folded(self) -> tuple[Tensor, Tensor]:
-        mixing = self.mixing()
+    def stages(self, reports: int) -> list[tuple[Tensor, Tensor]]:
+        mixing, depthwise = self.mixing(), ops.expand_dims(self.depthwise, -1)
+        if _LANES <= reports * self.inputs < reports * self.outputs:  # a layer that widens is cheaper widened last
+            filters = depthwise * np.eye(self.inputs, dtype=np.float32)
+            return [(filters, self.depthwise_bias), (ops.expand_dims(mixing, (0, 1, 2)), self.bias)]
         bias = ops.sum(ops.expand_dims(self.depthwise_bias, -1) * mixing, axis=0) + self.bias
-        return ops.expand_dims(self.depthwise, -1) * mixing, bias
+        return [(depthwise * mixing, bias)]
 
 
 class InterleavedConv(SeparableConv):

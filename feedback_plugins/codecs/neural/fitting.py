@@ -14,7 +14,7 @@ from feedback_plugins.codecs.neural.start import fit_start, with_start
 from feedback_plugins.codecs.neural.training import HISTORY, Schedule, Trainer
 from feedback_plugins.contract import TrainingData, Weights
 
-_PRETRAINING_STEPS = 600
+_PRETRAINING_STEPS = 1500
 
 
 def train(blueprint: Blueprint, rota: bool, framing: Framing, data: TrainingData, options: Training) -> Weights:

@@ -17,6 +17,8 @@ class Run:
     """What the layers share during one pass over some consecutive reports."""
 
     training: bool = False
+    #: False leaves out the compressor's LSTMs, which changes nothing while they are still silent.
+    lstms: bool = True
     #: By layer, what the pass over the previous reports carried. Empty at the start of a sequence.
     past: dict[str, Tensor] = field(default_factory=dict)
     carried: dict[str, Tensor] = field(default_factory=dict)
@@ -46,6 +48,11 @@ class Block(keras.layers.Layer):
         variable.rate = 1.0 if self.blueprint.published else rate
         return variable
 
+    def pace(self, factor: float) -> None:
+        """Scale the fast recipe's rates of all the weights made so far."""
+        for variable in self.trainable_weights:
+            variable.rate *= 1 if self.blueprint.published else factor
+
     def kernel_weight(self, name: str, shape: tuple[int, ...], fan_in: int, last: bool = False) -> Variable:
         """A random kernel. In the fast recipe the `last` one of a branch is zero, so the branch starts silent."""
         if last and not self.blueprint.published:
@@ -55,7 +62,7 @@ class Block(keras.layers.Layer):
 
     def bias_weight(self, name: str, size: int, last: bool = False) -> Variable:
         # A report's values are sparse, so a bias on the output must move far more slowly than the values are large.
-        return self.weight(name, np.zeros(size), 0.003 * self.blueprint.residual if last else 0.03)
+        return self.weight(name, np.zeros(size), 0.001 * self.blueprint.residual if last else 0.01)
 
 
 def activate(values: Tensor) -> Tensor:
@@ -72,6 +79,30 @@ def complex_kernel(parts: Tensor) -> Tensor:
     rotated = ops.stack([-parts[..., 1], parts[..., 0]], axis=-1)
     *window, inputs, outputs, _ = parts.shape
     return ops.reshape(ops.stack([parts, rotated], axis=-3), (*window, 2 * inputs, 2 * outputs))
+
+
+@ops.custom_gradient
+def _power_sums(rows: Tensor) -> Any:
+    """The column sums of `rows` and of their squares. The automatic gradient would take twice the passes."""
+
+    def gradient(upstream: Tensor) -> Tensor:
+        return rows * (2 * upstream[1]) + upstream[0]
+
+    return ops.stack([ops.sum(rows, axis=0), ops.sum(ops.square(rows), axis=0)]), gradient
+
+
+def split_last(values: Tensor, parts: int) -> list[Tensor]:
+    """`ops.split` along the last axis, by way of a transpose, which is several times quicker for narrow parts."""
+    width = values.shape[-1] // parts
+    planes = ops.transpose(ops.reshape(values, (-1, parts, width)), (1, 0, 2))
+    return [ops.reshape(plane, (-1, *values.shape[1:-1], width)) for plane in ops.unstack(planes)]
+
+
+def join_last(parts: list[Tensor]) -> Tensor:
+    """The inverse of `split_last`."""
+    *leading, width = parts[0].shape
+    planes = ops.reshape(ops.stack(parts), (len(parts), -1, width))
+    return ops.reshape(ops.transpose(planes, (1, 0, 2)), (-1, *leading[1:], len(parts) * width))
 
 
 class Norm(Block):
@@ -99,20 +130,19 @@ class Norm(Block):
         if self.blueprint.delay_norm:
             scale, shift = self.affine()
             return maps * scale[:, None] + shift[:, None]
-        reports = maps.shape[-1] // self.size
+        rows = ops.reshape(maps, (-1, maps.shape[2] * maps.shape[3]))  # sums and scalings run quicker on long rows
+        repeats = rows.shape[-1] // self.size
         if self.folds(run):
             scale, shift = self.affine()
         else:
-            mean, square = (
-                ops.mean(ops.reshape(ops.mean(power, axis=(0, 1, 2)), (reports, -1)), axis=0)
-                for power in (maps, ops.square(maps))
-            )
+            sums = ops.sum(ops.reshape(_power_sums(rows), (2, repeats, self.size)), axis=1)
+            mean, square = ops.unstack(sums / ops.cast(ops.shape(rows)[0] * repeats, "float32"))
             variance = ops.relu(square - ops.square(mean))
             for variable, value in ((self.mean, mean), (self.variance, variance)):
                 run.updates.append((variable, _NORM_MOMENTUM * variable + (1 - _NORM_MOMENTUM) * value))
             scale = self.gamma * ops.rsqrt(variance + _NORM_EPSILON)
             shift = self.beta - mean * scale
-        return maps * ops.tile(scale, [reports]) + ops.tile(shift, [reports])
+        return ops.reshape(rows * ops.tile(scale, [repeats]) + ops.tile(shift, [repeats]), (-1, *maps.shape[1:]))
 
 
 class Dense(Block):
@@ -136,7 +166,9 @@ class Dense(Block):
         else:
             if self.complex_valued:
                 start = np.pad(start[::2], [(0, 0), (0, outputs % 2)]).reshape(shape)
-            self.kernel = self.weight("kernel", start, blueprint.residual / np.sqrt(blueprint.size))
+            # The later reports of a rota have far smaller errors than the first, and want a steadier basis.
+            speed = 2.0 if blueprint.slots == 1 else 0.5
+            self.kernel = self.weight("kernel", start, speed * blueprint.residual / np.sqrt(blueprint.size))
         self.bias = self.bias_weight("bias", outputs, last or start is not None)
 
     def call(self, values: Tensor, run: Run) -> Tensor:
@@ -149,6 +181,18 @@ def product(values: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
     """`values @ kernel + bias` as one matrix product, whatever the leading axes."""
     rows = ops.matmul(ops.reshape(values, (-1, values.shape[-1])), kernel) + bias
     return ops.reshape(rows, (-1, *values.shape[1:-1], kernel.shape[-1]))
+
+
+@ops.custom_gradient
+def _wide_product(rows: Tensor, kernel: Tensor) -> Any:
+    """`rows @ kernel`. The automatic gradient transposes the kernel, which can take 20 times longer."""
+
+    def gradient(upstream: Tensor) -> tuple[Tensor, Tensor]:
+        # Through a third axis, or the graph optimiser would move the transpose back into the product.
+        columns = ops.transpose(ops.expand_dims(upstream, -1), (1, 0, 2))[..., 0]
+        return ops.transpose(ops.matmul(kernel, columns)), ops.matmul(ops.transpose(rows), upstream)
+
+    return ops.matmul(rows, kernel), gradient
 
 
 class Recurrence(Block):
@@ -164,16 +208,17 @@ class Recurrence(Block):
         self.bias = self.weight("bias", np.repeat([0.0, 1.0, 0.0, 0.0], units), 0.03)
         if not self.blueprint.published:
             self.kernel.assign(self.kernel * np.repeat(np.float32([1, 1, 0, 1]), units))
+        self.pace(0.5 * self.blueprint.residual)
 
-    def feed_back(self, hidden: Tensor) -> Tensor:
+    def gates(self, report: Tensor, hidden: Tensor | None) -> list[Tensor]:
         raise NotImplementedError
 
-    def unroll(self, driven: list[Tensor], run: Run) -> list[Tensor]:
-        """The hidden state after each report, from the input's share of the gates."""
+    def unroll(self, reports: list[Tensor], run: Run) -> list[Tensor]:
+        """The hidden state after each report."""
         hidden, cell = (run.past.get(f"{self.name}/{part}") for part in ("hidden", "cell"))
         outputs = []
-        for gates in driven:
-            write, keep, candidate, read = ops.split(gates if cell is None else gates + self.feed_back(hidden), 4, -1)
+        for report in reports:
+            write, keep, candidate, read = self.gates(report, hidden)
             written = ops.sigmoid(write) * ops.tanh(candidate)
             cell = written if cell is None else ops.sigmoid(keep) * cell + written
             hidden = ops.sigmoid(read) * ops.tanh(cell)
@@ -187,12 +232,16 @@ class Lstm(Recurrence):
         super().__init__(blueprint, rng)
         self.make_gates((), inputs, units)
 
-    def feed_back(self, hidden: Tensor) -> Tensor:
-        return ops.matmul(hidden, self.recurrent)
+    def gates(self, report: Tensor, hidden: Tensor | None) -> list[Tensor]:
+        if hidden is not None:  # the reshape makes a plain tensor of the variable, as a custom gradient needs
+            report += _wide_product(hidden, ops.reshape(self.recurrent, self.recurrent.shape))
+        return ops.split(report, 4, axis=-1)
 
     def call(self, values: Tensor, run: Run) -> Tensor:
         run.products += np.prod(self.kernel.shape) + np.prod(self.recurrent.shape)
-        return ops.stack(self.unroll(ops.unstack(product(values, self.kernel, self.bias), axis=1), run), axis=1)
+        rows = product(ops.reshape(ops.swapaxes(values, 0, 1), (-1, values.shape[-1])), self.kernel, self.bias)
+        driven = ops.reshape(rows, (values.shape[1], -1, rows.shape[-1]))
+        return ops.stack(self.unroll(ops.unstack(driven), run), axis=1)
 
 
 class Chain(Block):

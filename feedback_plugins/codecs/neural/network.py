@@ -32,7 +32,11 @@ class Network(Block):
         return self.compressor.compress(self._on_maps(self.features, values, run), run)
 
     def decode(self, codewords: Tensor, run: Run) -> Tensor:
-        values = self._on_maps(self.refiner, self.compressor.expand(codewords, run), run)
+        rough = self.compressor.expand(codewords, run)
+        values = self._on_maps(self.refiner, rough, run)
+        if self.blueprint.refine_gains is not None:
+            gains = np.float32(self.blueprint.refine_gains)
+            values = rough + (values - rough) * ops.take(gains, ops.minimum(run.slots[0], len(gains) - 1))[:, None]
         return ops.sigmoid(values) - 0.5 if self.blueprint.published else values
 
     def round_trip(self, values: Tensor, offsets: Tensor, run: Run) -> Tensor:
@@ -42,7 +46,10 @@ class Network(Block):
             group = slice(at, at + GROUP)
             run.past, run.carried = run.carried, {}
             run.slots, run.received = np.arange(values.shape[1], dtype=np.int32)[None, group], np.ones((1, 1), "f")
-            decoded.append(self.decode(self.encode(values[:, group], run) + offsets[:, group], run))
+            codewords = self.encode(values[:, group], run)
+            # Quantisation errors grow with the entry. A gradient that did not know would inflate it without end.
+            size = ops.sqrt(ops.mean(ops.square(codewords), axis=(0, 1)) + 1e-12)
+            decoded.append(self.decode(codewords + offsets[:, group] * (size / ops.stop_gradient(size)), run))
         return ops.concatenate(decoded, axis=1)
 
     def export(self) -> Weights:

@@ -1,5 +1,7 @@
 """One step of training."""
 
+from functools import partial
+
 import numpy as np
 
 from feedback_plugins.codecs.neural.backend import ADAM_BETAS, Tensor, backend, keras, ops
@@ -18,7 +20,9 @@ class Optimizer:
         ]
         #: All that a step changes.
         self.variables = [*network.variables, *(moment for pair in self.moments for moment in pair)]
-        self.graph = backend.compile(self._step, self.variables)
+        self.graphs = {lstms: backend.compile(partial(self._step, lstms), self.variables) for lstms in (False, True)}
+        #: See `Run.lstms`.
+        self.lstms = True
 
     def step(
         self, number: int, rate: float, values: np.ndarray, offsets: np.ndarray, target: np.ndarray, weights: np.ndarray
@@ -29,10 +33,12 @@ class Optimizer:
         mean of the errors times `weights`.
         """
         corrected = rate * np.sqrt(1 - ADAM_BETAS[1] ** number) / (1 - ADAM_BETAS[0] ** number)
-        return self.graph(np.array(corrected, np.float32), values, offsets, target, weights)
+        return self.graphs[self.lstms](np.array(corrected, np.float32), values, offsets, target, weights)
 
-    def _step(self, rate: Tensor, values: Tensor, offsets: Tensor, target: Tensor, weights: Tensor) -> Tensor:
-        run = Run(training=True)
+    def _step(
+        self, lstms: bool, rate: Tensor, values: Tensor, offsets: Tensor, target: Tensor, weights: Tensor
+    ) -> Tensor:
+        run = Run(training=True, lstms=lstms)
 
         def loss() -> tuple[Tensor, tuple[Tensor, list[Tensor]]]:
             errors = ops.sum(ops.square(self.network.round_trip(values, offsets, run) - target), axis=-1)
@@ -41,7 +47,8 @@ class Optimizer:
         variables = self.network.trainable_variables
         gradients, (errors, statistics) = backend.gradients(loss, variables)
         for variable, moments, gradient in zip(variables, self.moments, gradients, strict=True):
-            backend.adam(variable, moments, gradient, rate * float(variable.rate))
+            if gradient is not None:
+                backend.adam(variable, moments, gradient, rate * float(variable.rate))
         for (variable, _), value in zip(run.updates, statistics, strict=True):
             variable.assign(value)
         return errors

@@ -35,7 +35,7 @@ class Training(Params):
     epochs: int | None = Field(None, ge=0, description="Passes over the drops: 10 (paper: 1,500) unless minutes is set")
     minutes: Number | None = Field(None, gt=0, description="Wall time. With epochs too, whichever runs out first")
     batch: int | None = Field(None, ge=1, description="Sequences in a step: 32 (paper: 250)")
-    learning_rate: Number | None = Field(None, gt=0, description="Adam's peak rate: 0.03, relative (paper: 1e-3)")
+    learning_rate: Number | None = Field(None, gt=0, description="Adam's peak rate: 0.1, relative (paper: 1e-3)")
     quantized_share: Number = Field(0.2, ge=0, le=1, description="Extra budget for fine-tuning through the quantiser")
 
 
@@ -62,8 +62,14 @@ class Blueprint:
     spread: np.ndarray | None = None
     #: The relative error (not squared) that the linear start leaves. Branches learn in steps of that size.
     residual: float = 1.0
+    #: How much of the refiner's correction the first reports get [report]: as the rota fills in, less is left to mend.
+    refine_gains: np.ndarray | None = None
     #: The predictor's first weights [reports seen − 1, age], if the network predicts.
     predictor: np.ndarray | None = None
+
+    @property
+    def slots(self) -> int:
+        return 1 if self.rota is None else len(self.rota)
 
     @property
     def size(self) -> int:

@@ -39,7 +39,7 @@ def _linear_code(data: TrainingData, blueprint: Blueprint, slots: int) -> tuple[
     temporal = klt["temporal"].real[:slots, :slots]
     powers = np.diag(temporal)
     decay = float(np.clip(np.trace(temporal, 1) / powers[:-1].sum(), 0, 1)) if slots > 1 else 0.0
-    rota, error = plan_rota(variances, temporal / np.sqrt(np.outer(powers, powers)), decay, length)
+    rota, errors = plan_rota(variances, temporal / np.sqrt(np.outer(powers, powers)), decay, length)
     components = rota.max() + 1
 
     rows = klt["basis"][: -(-components // 2)]
@@ -48,8 +48,10 @@ def _linear_code(data: TrainingData, blueprint: Blueprint, slots: int) -> tuple[
         "rota": rota,
         "decay": decay,
         "spread": INPUT_NORM * np.sqrt(np.maximum(variances[:components], 1e-6 * variances[0])),
-        "residual": np.sqrt(np.maximum(error, 1e-4)),
+        "residual": np.sqrt(max(errors.mean() if blueprint.causal else errors[-1], 1e-4)),
     }
+    if len(rota) > 1 and blueprint.causal:
+        tables["refine_gains"] = np.sqrt(np.maximum(errors, 0) / max(errors.max(), 1e-12))
     return tables, basis
 
 
@@ -59,30 +61,32 @@ def with_start(blueprint: Blueprint, weights: Weights) -> Blueprint:
     return replace(blueprint, **{name: table if table.ndim else table.item() for name, table in tables.items()})
 
 
-def plan_rota(variances: np.ndarray, correlation: np.ndarray, decay: float, length: int) -> tuple[np.ndarray, float]:
+def plan_rota(
+    variances: np.ndarray, correlation: np.ndarray, decay: float, length: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Let each report carry the `length` components of which the base station's copy is worst.
 
     On a still channel every report brings new components; on a fast one all repeat the strongest. `variances`
     [component] are shares of the energy, and `correlation` is [report, report]. Returns the components [slot, entry]
-    and the NMSE to expect.
+    and the NMSE [slot] to expect.
     """
     last_sent = np.full(len(variances), -1)
-    rota, error = [], 0.0
+    rota, left = [], []
     for slot in range(len(correlation)):
         gain = np.where(last_sent < 0, 0, decay ** (slot - last_sent))
         errors = variances * (1 + gain**2 - 2 * gain * correlation[slot, last_sent])
         chosen = np.sort(np.argsort(-errors, kind="stable")[:length])
         last_sent[chosen] = slot
         rota.append(chosen)
-        error += (1 - variances.sum() + errors.sum() - errors[chosen].sum()) / len(correlation)
-    return np.array(rota if last_sent[length:].max(initial=-1) >= 0 else rota[:1]), error
+        left.append(1 - variances.sum() + errors.sum() - errors[chosen].sum())
+    return np.array(rota if last_sent[length:].max(initial=-1) >= 0 else rota[:1]), np.array(left)
 
 
 def fit_predictor(reports: np.ndarray, later: np.ndarray) -> np.ndarray:
     """Wiener filters [reports seen − 1, age] from the latest reports to the channel at the time of use."""
     drops = max(256, _PREDICTOR_VALUES // reports[0].size)
     order = min(GROUP, reports.shape[1])
-    past = np.array(reports[:drops, order - 1 :: -1]).swapaxes(0, 1).reshape(order, -1).view(np.float32)
+    past = np.ascontiguousarray(reports[:drops, order - 1 :: -1].swapaxes(0, 1)).reshape(order, -1).view(np.float32)
     target = np.array(later[:drops, order - 1]).ravel().view(np.float32)
     past = past.astype(np.float64)
     gram, cross = past @ past.T, past @ target

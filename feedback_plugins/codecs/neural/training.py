@@ -22,6 +22,9 @@ _WARMUP_STEPS = 20
 _VALIDATION_VALUES = 2**23
 _QUANTIZER_VALUES = 2**24
 _FINE_TUNING_RATE = 0.3
+_FOLLOWING = 0.05
+#: The LSTMs beside the dense layers double the cost of a step and add little early on. They join at the first of these.
+_LSTM_STEP, _LSTM_SHARE = 10_000, 0.75
 #: A checkpoint is four times the weights, so a large network writes fewer.
 _CHECKPOINT_S, _CHECKPOINT_S_PER_WEIGHT = 5.0, 3e-6
 
@@ -79,6 +82,7 @@ class Trainer:
         self.encoder, self.decoder = Half(network, network.encode), Half(network, network.decode)
         self.optimizer = Optimizer(network)
         self.quantizer: Quantizer | None = None
+        self.lstms_wait = network.blueprint.architecture.recurrent and not schedule.published and widths is None
         stage = "float" if widths is None else "quantized"
         self.checkpoint = data.checkpoints and data.checkpoints / f"{stage}.npz"
 
@@ -144,9 +148,11 @@ class Trainer:
         offsets = np.zeros((*values.shape[:2], self.network.blueprint.length), np.float32)
         if self.quantizer is not None:
             codewords = self.encoder(values)
+            self.quantizer = _following(self.quantizer, codewords)
             offsets = self._quantized(codewords) - codewords
         weights = np.full_like(nmse_weights, 1 / values.shape[-1]) if self.schedule.published else nmse_weights
         done = self._done()
+        self.optimizer.lstms = not self.lstms_wait or self.step >= _LSTM_STEP or done >= _LSTM_SHARE
         errors = self.optimizer.step(
             self.step + 1, self.schedule.rate(self.step, done), values, offsets, target, weights
         )
@@ -224,6 +230,13 @@ class Trainer:
             self.quantizer = Quantizer(**{name.removeprefix("quantizer/"): arrays.pop(name) for name in names})
         vars(self).update(header["progress"])
         self.best, self.started = arrays, time.monotonic() - 60 * header["minutes"]
+
+
+def _following(quantizer: Quantizer, codewords: np.ndarray) -> Quantizer:
+    """`quantizer`, moved a little towards the moments of a batch, to keep up with the encoder between its refits."""
+    rows = codewords.reshape(-1, codewords.shape[-1]) - quantizer.mean
+    variance = (1 - _FOLLOWING) * quantizer.std**2 + _FOLLOWING * np.mean(rows**2, axis=0)
+    return replace(quantizer, mean=quantizer.mean + _FOLLOWING * rows.mean(axis=0), std=np.sqrt(variance))
 
 
 def _db(power: float) -> float:

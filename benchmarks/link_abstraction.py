@@ -42,7 +42,7 @@ STUDIES = {
         {"users": 4, "precoder": "rzf", "granularity": "subband"},
         16,
     ),
-    "1 user, 8 × 288, perfect and Type I": (SMALL_CELL, {}, 2048),
+    "1 user, 8 × 288, perfect and Type I": (SMALL_CELL, {}, 1024),
 }
 
 
@@ -73,7 +73,7 @@ def agreement() -> None:
         print(tables[-1].round(3).to_string(index=False), flush=True)
     table = pd.concat(tables)
     print("\nAbstraction over bit-level throughput, in percent:")
-    print(table.pivot(index=["channel", "users", "codec"], columns="snr_db", values="percent").round(1))
+    print(table.pivot(index=["channel", "users", "codec"], columns="snr_db", values="percent").round(1).to_string())
 
 
 def speed() -> None:
@@ -86,7 +86,7 @@ def speed() -> None:
 def overhead() -> None:
     for name, (cell, link, drops) in STUDIES.items():
         run(cell, link, 4, "abstraction")
-        times = [[run(cell, link, drops, mode)[1] for mode in ("none", "abstraction")] for _ in range(3)]
+        times = [[run(cell, link, drops, mode)[1] for mode in ("none", "abstraction")] for _ in range(2)]
         without, with_it = (1e3 * min(column) / drops for column in zip(*times, strict=True))
         print(f"{name}: {without:.2f} ms for each drop, {with_it:.2f} with throughput ({with_it / without - 1:+.0%})")
 

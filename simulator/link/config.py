@@ -79,7 +79,7 @@ class UplinkConfig(Params):
 
     loss: Probability = Field(0.0, description="Probability that a report is lost")
     bit_error_rate: Number = Field(0.0, ge=0, le=0.5, description="Probability that a bit is flipped")
-    crc_bits: Literal[0, 6, 11, 16, 24] = Field(11, description="The NR CRC that guards a report; 0 for none")
+    crc_bits: Literal[0, 6, 11, 16, 24] = Field(24, description="The NR CRC that guards a report; 0 for none")
     analog: AnalogConfig | None = Field(None, description="Send codewords as analogue values instead of bits")
 
 

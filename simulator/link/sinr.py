@@ -76,7 +76,7 @@ def _stream_sinr(
                     count += 1
             if stale:
                 effective = _effective(cross[case], gram[case], band, chosen[:count], snr[case, trial], precoder)
-            first = 0
+            first = np.int64(0)  # a plain 0 would have numba compile `_receive` twice
             while first < count:  # a user's active streams are its first ones
                 user, last = chosen[first] // layers, first + 1
                 while last < count and chosen[last] // layers == user:

@@ -48,26 +48,28 @@ def run_drop(
 def send_slot(slot: Slot, blocks: dict[int, TransportBlock], symbols: int, rng: np.random.Generator) -> dict[int, bool]:
     """Send a block of random bits to each served user, on so many OFDM `symbols`. Returns whether each failed."""
     _, rx, streams, subcarriers = slot.effective.shape
-    # Shuffled, so that every code block sees the whole band.
-    elements = rng.permutation(subcarriers * symbols)
+    # Symbols are shuffled over the band and over the layers, so that every code block sees all of both. In NR's regular
+    # order, a weak layer falls in step with some lifting sizes, and costs those codes alone about 0.5 dB.
+    elements = rng.permutation(subcarriers * symbols)[:, None]
     grid, sent = np.zeros((subcarriers * symbols, streams), np.complex64), {}
     for user, block in blocks.items():
+        used, count = elements[: len(elements) // block.count * block.count], slot.layers[user]
+        layers = (np.arange(count) + rng.integers(0, count, used.shape)) % count
         own = slice(slot.layers[:user].sum(), slot.layers[: user + 1].sum())
-        used = elements[: len(elements) // block.count * block.count]
         bits = rng.integers(0, 2, (block.count, block.code.bits))
         # Unscrambled, the interference on a repeated bit would repeat with it, and combining would not average it out.
         scrambling = rng.integers(0, 2, (block.count, block.code.symbols, block.code.order))
-        grid[used, own] = coder(block.code).encode(bits, scrambling).reshape(len(used), -1)
-        sent[user] = own, used, bits, scrambling
+        grid[used, own.start + layers] = coder(block.code).encode(bits, scrambling).reshape(layers.shape)
+        sent[user] = own, used, layers, bits, scrambling
     failed = {}
-    for user, (own, used, bits, scrambling) in sent.items():
+    for user, (own, used, layers, bits, scrambling) in sent.items():
         channel, noise_power = slot.effective[user].transpose(2, 0, 1), 1 / slot.snr[user]
         noise = rng.standard_normal((subcarriers, rx, 2 * symbols)).view(np.complex128) * np.sqrt(noise_power / 2)
         heard = channel @ grid.reshape(subcarriers, symbols, streams).swapaxes(1, 2) + noise
         equalised, sinr = _equalise(heard, channel, own, noise_power)
-        by_element = equalised.swapaxes(1, 2).reshape(len(elements), -1)[used], sinr[used // symbols]
-        decoded = coder(blocks[user].code).decode(*(part.reshape(len(bits), -1) for part in by_element), scrambling)
-        failed[user] = bool((decoded != bits).any())
+        equalised = equalised[used // symbols, layers, used % symbols].reshape(len(bits), -1)
+        sinr = sinr[used // symbols, layers].reshape(len(bits), -1)
+        failed[user] = bool((coder(blocks[user].code).decode(equalised, sinr, scrambling) != bits).any())
     return failed
 
 

@@ -72,6 +72,7 @@ class Chain:
             if view != "eigenvectors":
                 recovered = as_response(self.setup, view, sent.decoded).angular_delay()
                 samples |= self._per_drop(_tap_errors(observed, view, recovered[:, self.warmup :]), snrs)
+                samples["nmse"] *= samples["nmse_full"] > 0  # an exact Ĥ has an exact Ĝ, however the transforms round
         encode_s, decode_s = np.sum([(each.encode_s, each.decode_s) for each in feedback.values()], axis=0).tolist()
         return Scored(samples, recovered, encode_s, decode_s)
 

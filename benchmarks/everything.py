@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -105,9 +106,10 @@ def python_time(path):
 
 
 def start_up():
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", "import tensorflow"], capture_output=True, check=True)
-    tensorflow_s = time.perf_counter() - start
+    importing = [sys.executable, "-c", "import tensorflow"]
+    tensorflow_s = min(
+        timeit.repeat(lambda: subprocess.run(importing, capture_output=True, check=True), number=1, repeat=3)
+    )
     print(f"import tensorflow: {tensorflow_s:.2f} s")
     for arguments in (["--help"], ["validate", "quickstart"], ["validate", "nr-uma"]):
         seconds = min(command_time(*arguments)[0] for _ in range(3))

@@ -39,9 +39,9 @@ def toy_reports(setup: Setup, view: View, drops: int, seed: int = 0) -> np.ndarr
     return views.to_eigenvectors(channel, setup)[0] if view == "eigenvectors" else channel
 
 
-def verify_bits(bits: Bits, reports: np.ndarray) -> None:
-    """Raise unless `bits` is one well-formed report for each of `reports` [drop, report, ...]."""
-    expected = reports.shape[:2]
+def verify_bits(bits: Bits, shape: tuple[int, ...]) -> None:
+    """Raise unless `bits` is well formed, for reports of this `shape` [drop, report, ...]."""
+    expected = shape[:2]
     if bits.data.dtype != np.uint8 or bits.data.shape[:-1] != expected or bits.lengths.shape != expected:
         found = f"{bits.data.dtype} {bits.data.shape} with lengths {bits.lengths.shape}"
         raise ContractError(f"encode should give uint8 bytes and a length for each of {expected} reports, not {found}")
@@ -49,10 +49,12 @@ def verify_bits(bits: Bits, reports: np.ndarray) -> None:
         raise ContractError(f"encode gave lengths outside its {bits.data.shape[-1]} bytes")
 
 
-def verify_decoded(decoded: np.ndarray, reports: np.ndarray) -> None:
-    """Raise unless `decoded` is finite and has the shape of `reports`."""
-    if decoded.shape != reports.shape:
-        raise ContractError(f"decode should give reports of shape {reports.shape[2:]}, not {decoded.shape[2:]}")
+def verify_decoded(decoded: np.ndarray, shape: tuple[int, ...]) -> None:
+    """Raise unless `decoded` is finite and has this `shape` [drop, report, ...]."""
+    if decoded.shape != shape:
+        raise ContractError(
+            f"decode should give the shape {shape[:1] + shape[2:]}, not {decoded.shape[:1] + decoded.shape[2:]}"
+        )
     if not np.isfinite(decoded).all():
         raise ContractError("decode returned NaN or infinity")
 
@@ -93,9 +95,9 @@ class _Subject:
                 self.weights = read_weights(Path(folder, "weights.npz"))[0]
             codec.load(self.weights)
         self.bits = codec.encode_sequence(self.reports.copy())
-        verify_bits(self.bits, self.reports)
+        verify_bits(self.bits, self.reports.shape)
         self.decoded = _decode(codec, self.bits.masked())
-        verify_decoded(self.decoded, self.reports)
+        verify_decoded(self.decoded, self.reports.shape)
 
     def bit_count(self) -> None:
         cap = getattr(self.codec.params, "bits", None)
@@ -139,7 +141,7 @@ class _Subject:
     def damaged_bits(self) -> None:
         noise = np.random.default_rng(3).integers(0, 256, self.bits.data.shape, np.uint8)
         for data in (noise, np.zeros_like(noise), np.full_like(noise, 255)):
-            verify_decoded(_decode(self.codec, data), self.reports)
+            verify_decoded(_decode(self.codec, data), self.reports.shape)
 
     def _round_trip(self, reports: np.ndarray) -> np.ndarray:
         return _decode(self.codec, self.codec.encode_sequence(reports).masked())

@@ -16,18 +16,18 @@ def subband_eigenpairs(frequency: np.ndarray, edges: np.ndarray, rank: int) -> t
     """See `views.to_eigenvectors`. `frequency` is [..., rx, tx, subcarrier]."""
     *leading, rx, tx, _ = frequency.shape
     flat = np.ascontiguousarray(frequency, np.complex64).reshape(-1, rx, tx, frequency.shape[-1])
-    vectors, values = _eigenpairs(flat, edges, rank)
+    vectors, values = _eigenpairs(flat, edges, int(np.diff(edges).max()), rank)
     return vectors.reshape(*leading, rank, tx, -1), values.reshape(*leading, rank, -1)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _eigenpairs(frequency: np.ndarray, edges: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
+def _eigenpairs(frequency: np.ndarray, edges: np.ndarray, widest: int, rank: int) -> tuple[np.ndarray, np.ndarray]:
     count, rx, tx, _ = frequency.shape
     subbands = len(edges) - 1
     vectors = np.zeros((count, rank, tx, subbands), np.complex64)
     values = np.zeros((count, rank, subbands), np.float32)
     # Real and imaginary parts lie side by side in a row, so that every inner loop is a plain dot product or sum.
-    samples = np.empty((rx * np.diff(edges).max(), 2 * tx), np.float32)
+    samples = np.empty((rx * widest, 2 * tx), np.float32)
     basis = np.empty((min(tx, _MAX_STEPS) + 1, 2 * tx), np.float32)
     vector, turned, other = np.empty(2 * tx, np.float32), np.empty(2 * tx, np.float32), np.empty(2 * tx, np.float32)
     tridiagonal = np.empty((4, _MAX_STEPS + 1))

@@ -1,5 +1,6 @@
 """The `csilink` command. Each command imports what it needs, so that `--help` and `validate` are quick."""
 
+import io
 import sys
 
 import typer
@@ -47,6 +48,8 @@ def _options(
 
 def main() -> None:
     """Exits with 2 for a user's mistake, 1 for a failed codec or machine, and 130 for Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a narrow code page may lack ± or a label's letters
     try:
         app(prog_name="csilink")
     except ValueError as error:

@@ -4,17 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from feedback_plugins.contract import Codec
 from feedback_plugins.dimensions import Setup, View
 from simulator.channels.drawn import Drawn
-from simulator.link.config import EstimationConfig, LinkConfig, UplinkConfig, has_throughput
+from simulator.link.config import EstimationConfig, LinkConfig, UplinkConfig, goes_analog, has_throughput
 from simulator.link.downlink import serve
 from simulator.link.observed import Observed
 from simulator.link.rank import choose_ranks
 from simulator.link.reconstruction import as_response, reconstruct
 from simulator.link.sinr import user_rates
 from simulator.link.throughput.meter import Meter
-from simulator.link.uplink import Feedback, carry
+from simulator.link.uplink import Ends, Feedback, carry
 from simulator.metrics import accuracy
 from simulator.streams import Links
 
@@ -50,16 +49,16 @@ class Chain:
         self.meter = Meter(setup, link, estimation) if has_throughput(setup, link) else None
 
     def observe(self, drawn: Drawn, links: Links) -> Observed:
-        """What all codecs share for these links, which must make whole drops."""
-        return Observed(self.setup, self.link, self.estimation, self.warmup, drawn, links)
+        """For links that make whole drops. It serves any chain with this setup, estimation and warm-up."""
+        return Observed(self.setup, self.estimation, self.warmup, drawn, links)
 
-    def score(self, observed: Observed, codecs: dict[int, Codec], analog: Samples | None = None) -> Scored:
+    def score(self, observed: Observed, codecs: dict[int, Ends], analog: Samples | None = None) -> Scored:
         """Run one codec.
 
         codecs: by rank. One entry, or one for each rank if the codec sends eigenvectors and the rank is auto.
         analog: what `fit_moments` made of its training codewords, for an analogue uplink.
         """
-        view, snrs = next(iter(codecs.values())).view, len(self.link.snr_db)
+        view, snrs = next(iter(codecs.values())).encoder.view, len(self.link.snr_db)
         feedback = self._carry(observed, codecs, self.uplink, analog)
         ranks, recovered = self._ranks(observed, codecs, feedback), None
         if len(feedback) > 1:
@@ -77,24 +76,24 @@ class Chain:
         return Scored(samples, recovered, encode_s, decode_s)
 
     def _carry(
-        self, observed: Observed, codecs: dict[int, Codec], uplink: UplinkConfig, analog: Samples | None
+        self, observed: Observed, codecs: dict[int, Ends], uplink: UplinkConfig, analog: Samples | None
     ) -> dict[int, Feedback]:
         feedback = {}
-        for rank, codec in codecs.items():
-            reports = observed.measured(codec.view)[:, :, : rank if codec.view == "eigenvectors" else None]
-            feedback[rank] = carry(codec, reports, uplink, observed.links, analog)
+        for rank, ends in codecs.items():
+            sent = observed.encoded(ends.encoder, goes_analog(ends.encoder, uplink))
+            feedback[rank] = carry(ends.decoder, sent, uplink, observed.links, analog)
         return feedback
 
-    def _ranks(self, observed: Observed, codecs: dict[int, Codec], feedback: dict[int, Feedback]) -> np.ndarray:
+    def _ranks(self, observed: Observed, codecs: dict[int, Ends], feedback: dict[int, Feedback]) -> np.ndarray:
         """Each link's rank: int [link, snr]."""
-        choices, view = self.link.ranks(self.setup.rx), next(iter(codecs.values())).view
+        choices, view = self.link.ranks(self.setup.rx), next(iter(codecs.values())).encoder.view
         if len(choices) == 1:
-            return np.full(observed.snr().shape, choices[0])
+            return np.full(observed.snr(self.link.snr_db).shape, choices[0])
         if self.uplink.loss or self.uplink.bit_error_rate:  # the UE goes by its own copy of the decoder
             feedback = self._carry(observed, codecs, UplinkConfig(), None)
         first = {rank: reconstruct(self.setup, view, sent.decoded[:, :1], "subband") for rank, sent in feedback.items()}
         vectors = {rank: first.get(rank, first[max(first)]).vectors[:, 0, :rank] for rank in choices}
-        return choose_ranks(observed.first_estimate(), vectors, observed.snr(), self.link.users)
+        return choose_ranks(observed.first_estimate(), vectors, observed.snr(self.link.snr_db), self.link.users)
 
     def _score(self, observed: Observed, view: View, sent: Feedback, ranks: np.ndarray, snrs: slice) -> Samples:
         """All but the errors on the taps, at some of the SNRs."""
@@ -121,7 +120,7 @@ class Chain:
         if view == "frequency":
             error = accuracy.energy(truth - known.channel)
             by_report["nmse_full"] = accuracy.normalized(error, observed.true_energy(view)[links])[..., None]
-        downlink = serve(truth, known.rows, ranks, observed.snr()[links, snrs], self.link)
+        downlink = serve(truth, known.rows, ranks, observed.snr(self.link.snr_db)[links, snrs], self.link)
         rates = user_rates(downlink.sinr).mean(axis=1)
         samples = self._per_drop(by_report, ranks.shape[1]) | {"user_rate": rates, "rate": rates.sum(axis=-1)}
         if self.meter is not None:

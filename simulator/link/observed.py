@@ -1,4 +1,4 @@
-"""What all the codecs of a study share for one batch of drops, each part made when it is first asked for."""
+"""What all the codecs and links of a study share for one batch of drops, each part made when it is first asked for."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -6,11 +6,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from feedback_plugins.contract import Codec
 from feedback_plugins.dimensions import Setup, View
 from simulator.channels.drawn import Drawn
 from simulator.channels.response import Response
-from simulator.link.config import RESOURCE_BLOCK, EstimationConfig, LinkConfig
+from simulator.link.config import RESOURCE_BLOCK, EstimationConfig
 from simulator.link.estimation import estimate, evenly_spaced
+from simulator.link.uplink import Encoded, encode
 from simulator.metrics.accuracy import energy
 from simulator.streams import Links
 
@@ -33,10 +35,8 @@ def _once(method: Callable[..., Result]) -> Callable[..., Result]:
 class Observed:
     """One batch as the UEs measure it, over all reports, and as it is at the time of use, over the scored ones."""
 
-    def __init__(
-        self, setup: Setup, link: LinkConfig, estimation: EstimationConfig, warmup: int, drawn: Drawn, links: Links
-    ) -> None:
-        self.setup, self.link, self.estimation = setup, link, estimation
+    def __init__(self, setup: Setup, estimation: EstimationConfig, warmup: int, drawn: Drawn, links: Links) -> None:
+        self.setup, self.estimation = setup, estimation
         self.warmup, self.drawn, self.links = warmup, drawn, links
         self.cache: dict[tuple, Any] = {}
 
@@ -48,6 +48,11 @@ class Observed:
     def measured(self, view: View) -> np.ndarray:
         """The UE's estimate in this view: complex64 [link, report, ...]."""
         return self.estimate().view(view)
+
+    @_once
+    def encoded(self, encoder: Codec, as_analog: bool) -> Encoded:
+        layers = encoder.setup.rank if encoder.view == "eigenvectors" else None
+        return encode(encoder, self.measured(encoder.view)[:, :, :layers], as_analog)
 
     @_once
     def truth(self, view: View) -> np.ndarray:
@@ -70,9 +75,9 @@ class Observed:
         return subcarriers, self.measured("frequency")[:, self.warmup :].take(subcarriers, axis=-1)
 
     @_once
-    def snr(self) -> np.ndarray:
+    def snr(self, snr_db: tuple[float, ...]) -> np.ndarray:
         """Linear, with each link's own gain: float64 [link, snr]."""
-        return np.maximum(self.drawn.gain, 1e-20)[:, None] * 10 ** (np.array(self.link.snr_db) / 10)
+        return np.maximum(self.drawn.gain, 1e-20)[:, None] * 10 ** (np.array(snr_db) / 10)
 
     @_once
     def first_estimate(self) -> np.ndarray:

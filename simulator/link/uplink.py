@@ -1,6 +1,7 @@
 """A codec's reports on their way from the UE to the base station."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from feedback_plugins.checks import verify_bits, verify_decoded
 from feedback_plugins.codeword import CodewordCodec
 from feedback_plugins.contract import Codec
 from simulator.link import analog, crc
-from simulator.link.config import UplinkConfig, goes_analog
+from simulator.link.config import UplinkConfig
 from simulator.streams import Links
 
 
@@ -30,38 +31,61 @@ class Feedback:
     decode_s: float
 
 
-def carry(
-    codec: Codec, reports: np.ndarray, config: UplinkConfig, links: Links, moments: dict[str, np.ndarray] | None = None
-) -> Feedback:
-    """Encode `reports` [link, report, ...], send them and decode them. The encoder never learns what arrived."""
-    received = np.ones(reports.shape[:2], bool)
-    if config.loss > 0:
-        received = np.array([rng.random(reports.shape[1]) for rng in links.rngs("loss")]) >= config.loss
+@dataclass(frozen=True)
+class Ends:
+    """A codec at the UE and at the base station. As two instances, they can share nothing by accident."""
+
+    encoder: Codec
+    decoder: Codec
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """What the UE sends: bits, or analogue codewords [link, report, entry]. `shape` is that of the reports."""
+
+    payload: Bits | np.ndarray
+    shape: tuple[int, ...]
+    encode_s: float
+
+
+def encode(encoder: Codec, reports: np.ndarray, as_analog: bool) -> Encoded:
+    """From `reports` [link, report, ...]. The encoder never learns what arrived, so any uplink may carry the result."""
     reports = reports.copy()  # a codec that writes into its input must not spoil the others' channels
     start = time.thread_time()
-    if goes_analog(codec, config):
-        assert isinstance(codec, CodewordCodec) and config.analog is not None and moments is not None
-        codewords = codec.compress_sequence(reports)
-        encode_s = time.thread_time() - start
-        size, unit, decode = np.full(received.shape, codewords.shape[-1]), "channel_uses", codec.expand_sequence
-        data = analog.send(codewords, received, moments, config.analog, links)
-    else:
-        bits = codec.encode_sequence(reports)
-        encode_s = time.thread_time() - start
-        verify_bits(bits, reports)
-        size, unit, decode = bits.lengths, "bits", codec.decode_sequence  # type: ignore[assignment]
-        data = bits.masked()
+    if as_analog:
+        assert isinstance(encoder, CodewordCodec)
+        return Encoded(encoder.compress_sequence(reports), reports.shape, time.thread_time() - start)
+    bits = encoder.encode_sequence(reports)
+    encode_s = time.thread_time() - start
+    verify_bits(bits, reports.shape)
+    return Encoded(bits, reports.shape, encode_s)
+
+
+def carry(
+    decoder: Codec, sent: Encoded, config: UplinkConfig, links: Links, moments: dict[str, np.ndarray] | None = None
+) -> Feedback:
+    """Send the reports up the link and decode them."""
+    payload, received = sent.payload, np.ones(sent.shape[:2], bool)
+    if config.loss > 0:
+        received = np.array([rng.random(sent.shape[1]) for rng in links.rngs("loss")]) >= config.loss
+    decode: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    if isinstance(payload, Bits):
+        size, unit, decode = payload.lengths, "bits", decoder.decode_sequence
+        data = payload.masked()
         if config.bit_error_rate > 0:
             data, passed = flip_bits(Bits(data, size), config, links)
             received &= passed
-    if not received.all():
-        data = data * received[..., None]
+    else:
+        assert isinstance(decoder, CodewordCodec) and config.analog is not None and moments is not None
+        size, unit, decode = np.full(received.shape, payload.shape[-1]), "channel_uses", decoder.expand_sequence
+        data = analog.send(payload, received, moments, config.analog, links)
+    data = data * received[..., None]  # a copy too, since another uplink may carry the same payload
     start = time.thread_time()
     decoded = decode(data, received)
     decode_s = time.thread_time() - start
-    verify_decoded(decoded, reports)
+    verify_decoded(decoded, sent.shape)
     return Feedback(
-        hold_last(decoded.astype(np.complex64, copy=False), received), received, size, unit, encode_s, decode_s
+        hold_last(decoded.astype(np.complex64, copy=False), received), received, size, unit, sent.encode_s, decode_s
     )
 
 

@@ -109,7 +109,8 @@ def training_figure(training: pd.DataFrame) -> Figure:
     """The loss of each trained codec against the epoch."""
     swept = list(training.columns[: training.columns.get_loc("label")])
     figure = Figure(figsize=(10, 3.6), layout="constrained")
-    axes, handles, drawn = figure.subplots(1, 2, sharey=True), {}, set()
+    axes, handles = figure.subplots(1, 2, sharey=True), {}
+    drawn: set[tuple] = set()
     for (label, *values), rows in training.groupby(["label", *swept], sort=False, dropna=False):
         history = label, *rows["validation_nmse_db"]
         if history not in drawn:  # points of a sweep often share their weights

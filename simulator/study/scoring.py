@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from simulator.channels.source import ChannelSource
-from simulator.link.chain import Chain, Scored
+from simulator.link.chain import Chain
 from simulator.link.config import EstimationConfig, LinkConfig, UplinkConfig
 from simulator.link.observed import Observed
 from simulator.streams import Links
@@ -50,27 +50,30 @@ class Scoring:
         source, batch = self.channels.source(), self.users * self.channels.batch_drops(self.users)
         parts: dict[str, list[Samples]] = {entry.key: [] for entry in self.entries}
         failures: dict[str, str] = {}
+        chains = {link: Chain(self.channels.setup, *link) for link in {entry.link for entry in self.entries}}
+        # Entries with one estimate come together, to share it and what is encoded from it.
+        entries = sorted(
+            self.entries, key=lambda entry: (str(chains[entry.link].estimation), chains[entry.link].warmup)
+        )
         with serial_blas():
             for block, part in self.links.blocks(batch):
                 links = replace(self.links, start=block * batch + part.start, stop=block * batch + part.stop)
-                drawn, link = source.draw(links), None
-                for entry in self.entries:
-                    if entry.link != link:
-                        link, chain = entry.link, Chain(self.channels.setup, *entry.link)
-                        observed = chain.observe(drawn, links)
+                drawn, observer = source.draw(links), None
+                for entry in entries:
+                    chain = chains[entry.link]
+                    if observer != (chain.estimation, chain.warmup):
+                        observer, observed = (chain.estimation, chain.warmup), chain.observe(drawn, links)
                     try:
                         if entry.key not in failures:
-                            loaded = {rank: shelved(self.group, each, files) for rank, each in entry.recipes.items()}
-                            top = loaded[max(loaded)]
-                            scored = chain.score(
-                                observed, {rank: each.codec for rank, each in loaded.items()}, top.analog
-                            )
-                            parts[entry.key].append(self._samples(scored, source, observed, links) | top.cost)
+                            parts[entry.key].append(self._score(entry, chain, observed, source, files))
                     except (Exception, SystemExit) as error:
                         failures[entry.key] = blame(error)
         return {key: failures[key] if key in failures else _joined(samples) for key, samples in parts.items()}
 
-    def _samples(self, scored: Scored, source: ChannelSource, observed: Observed, links: Links) -> Samples:
+    def _score(self, entry: Entry, chain: Chain, observed: Observed, source: ChannelSource, files: Files) -> Samples:
+        loaded = {rank: shelved(self.group, recipe, files) for rank, recipe in entry.recipes.items()}
+        top, links = loaded[max(loaded)], observed.links
+        scored = chain.score(observed, {rank: each.ends for rank, each in loaded.items()}, top.analog)
         drops, reports = len(links) // self.users, len(links) * self.channels.setup.reports
         samples = scored.samples | {
             "encode_s": np.full(drops, scored.encode_s / reports),
@@ -84,7 +87,7 @@ class Scoring:
             if links.start == 0:
                 samples["picture/original"] = observed.truth("angular_delay")[0, -1, 0].copy()
                 samples["picture/recovered"] = scored.recovered[0, -1, 0].copy()
-        return samples
+        return samples | top.cost
 
 
 def _joined(parts: list[Samples]) -> Samples:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feedback_plugins.contract import Codec, Weights
+from feedback_plugins.contract import Weights
 from feedback_plugins.weights import read_weights
+from simulator.link.uplink import Ends
+from simulator.study.columns import HISTORY
 from simulator.study.fitting import ANALOG_PREFIX
 from simulator.study.recipes import CodecRecipe, Files
 from simulator.study.store import Samples
@@ -18,7 +20,7 @@ _GROUPS_KEPT = 2  # tasks of the last group still run while the next begins
 class Loaded:
     """analog: the codeword's moments, for an analogue uplink. cost: its size and training history, to be stored."""
 
-    codec: Codec
+    ends: Ends
     analog: Weights | None
     cost: Samples
 
@@ -38,7 +40,7 @@ def shelved(group: str, recipe: CodecRecipe, files: Files) -> Loaded:
             for key in {shared, own} & other.keys():
                 return shelf.setdefault(key, other[key])
         loaded = _load(recipe, files)
-        return shelf.setdefault(shared if loaded.codec.shareable else own, loaded)
+        return shelf.setdefault(shared if loaded.ends.encoder.shareable else own, loaded)
 
 
 def clear_shelf() -> None:
@@ -52,8 +54,9 @@ def _load(recipe: CodecRecipe, files: Files) -> Loaded:
         name.removeprefix(ANALOG_PREFIX): stored.pop(name) for name in list(stored) if name.startswith(ANALOG_PREFIX)
     }
     codec = recipe.build(files)
-    if codec.trains:
-        codec.load(stored)
-    history = {name: values for name, values in stored.items() if name.startswith("history/")}
+    ends = Ends(codec, codec if codec.shareable else recipe.build(files))
+    for end in {ends.encoder, ends.decoder} if codec.trains else ():
+        end.load(dict(stored))
+    history = {name: stored[name] for name in HISTORY if name in stored}
     cost = {f"cost/{name}": np.array(value) for name, value in codec.cost().items()}
-    return Loaded(codec, analog or None, history | cost)
+    return Loaded(ends, analog or None, history | cost)

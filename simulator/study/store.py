@@ -1,6 +1,5 @@
 """Finished drops, kept in the output folder under the hash of their case. Each file is written whole or not at all."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -46,12 +45,13 @@ class Store:
         """Remove what a kill left half written or a bad copy cut short, so that it is computed again."""
         for path in (self.folder / key).glob(".partial-*"):
             path.unlink()
-        for _, path in list(self._pieces(key)):
+        for _, path in self._pieces(key):
             try:
                 read_weights(path)
             except DamagedFile:
                 path.unlink()
 
-    def _pieces(self, key: str) -> Iterator[tuple[range, Path]]:
-        pieces = [(*map(int, path.stem.split("-")), path) for path in (self.folder / key).glob("[0-9]*-*[0-9].npz")]
-        return ((range(start, stop), path) for start, stop, path in sorted(pieces))
+    def _pieces(self, key: str) -> list[tuple[range, Path]]:
+        paths = (self.folder / key).glob("[0-9]*-*[0-9].npz")
+        pieces = [(range(*map(int, path.stem.split("-"))), path) for path in paths]
+        return sorted(pieces, key=lambda piece: (piece[0].start, piece[0].stop))

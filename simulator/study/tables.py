@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from simulator.study import comparisons
-from simulator.study.columns import OPTIONAL_METRICS, RESULT_COLUMNS
+from simulator.study.columns import HISTORY, OPTIONAL_METRICS, RESULT_COLUMNS
 from simulator.study.comparisons import Row
 from simulator.study.plan import Case, Plan
 from simulator.study.statistics import summarize
@@ -69,13 +69,13 @@ def _cost_row(case: Case, samples: Samples) -> Row:
     # The median leaves out the first batch's compilation.
     times = {f"{side}_ms": 1e3 * np.median(samples[f"{side}_s"]) for side in ("encode", "decode")}
     sizes = {name.removeprefix("cost/"): float(value) for name, value in samples.items() if name.startswith("cost/")}
-    minutes = samples.get("history/minutes", [])
+    minutes = samples.get("history/minutes", np.zeros(0))
     training = {"epochs": len(minutes), "train_minutes": minutes[-1]} if len(minutes) else {}
     return case.point.columns | {"label": case.setting.label} | times | sizes | training
 
 
 def training_rows(names: Row, samples: Samples) -> list[Row]:
     """A row for each epoch in the `history/` arrays, opening with `names`."""
-    history = {name.removeprefix("history/"): values for name, values in samples.items() if name.startswith("history/")}
+    history = {name.removeprefix("history/"): samples[name] for name in HISTORY if set(HISTORY) <= samples.keys()}
     epochs = pd.DataFrame(history).rename_axis("epoch").reset_index().to_dict("records")
     return [names | epoch for epoch in epochs]

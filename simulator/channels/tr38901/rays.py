@@ -85,7 +85,7 @@ def rays_of(clusters: Clusters, wavelength_m: float, rng: np.random.Generator) -
     return Rays(
         delays_s=delays_s,
         orientations=np.stack([clusters.bs_orientation, clusters.ue_orientation], axis=1),
-        heading_rad=rng.uniform(0, 2 * np.pi, links),
+        heading_rad=rng.uniform(0, 2 * np.pi, len(delays_s)),
         first_ray=first_ray + np.concatenate([[0], np.cumsum(direct)]),
         path=with_direct(path[kept].ravel(), 0),
         angles=with_direct(angles.reshape(4, -1), clusters.los_angles[:, direct]),

@@ -12,6 +12,7 @@ from simulator.channels.drawn import Drawn
 from simulator.channels.response import DenseResponse
 from simulator.link.chain import Chain
 from simulator.link.config import EstimationConfig, LinkConfig, UplinkConfig, check_link
+from simulator.link.uplink import Ends
 from simulator.streams import Links
 
 
@@ -61,7 +62,8 @@ class Bench:
         codec = create(codec, setup) if isinstance(codec, str) else codec
         chain = Chain(setup, link, estimation, uplink, warmup)
         observed = chain.observe(drawn, Links(7, "test", start, start + len(channel)))
-        return chain.score(observed, codec if isinstance(codec, dict) else {setup.rank: codec}, analog)
+        by_rank = codec if isinstance(codec, dict) else {setup.rank: codec}
+        return chain.score(observed, {rank: Ends(each, each) for rank, each in by_rank.items()}, analog)
 
     def means(self, *arguments, **options):
         """Each metric's mean over drops."""

@@ -10,7 +10,7 @@ from feedback_plugins.contract import Codec
 from feedback_plugins.dimensions import Setup
 from simulator.link import crc
 from simulator.link.config import UplinkConfig
-from simulator.link.uplink import carry, flip_bits, hold_last
+from simulator.link.uplink import carry, encode, flip_bits, hold_last
 from simulator.streams import Links
 
 SETUP = Setup(columns=1, subcarriers=12, subbands=1, taps=1, reports=6)
@@ -30,7 +30,8 @@ class Counter(Codec):
 
 
 def counted(**uplink):
-    return carry(Counter(SETUP, None), np.zeros((400, 6, 1, 1, 1), np.complex64), UplinkConfig(**uplink), LINKS)
+    sent = encode(Counter(SETUP, None), np.zeros((400, 6, 1, 1, 1), np.complex64), as_analog=False)
+    return carry(Counter(SETUP, None), sent, UplinkConfig(**uplink), LINKS)
 
 
 def test_the_base_station_holds_the_last_good_report_and_the_encoder_is_not_told():

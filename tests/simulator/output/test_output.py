@@ -89,7 +89,8 @@ def test_the_report_stands_alone_in_a_browser(results, small, command, tmp_path)
     assert all(source.startswith(("data:image/png", "#")) for source in re.findall(r'(?:src|href)="([^"]*)', page))
     assert all(text in page for text in ("Ranking", "encode_ms", "cost2100-indoor", f"pandas {pd.__version__}"))
     browser = shutil.which("chromium") or pytest.skip("no Chromium")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+    flags = "--headless --disable-gpu --disable-quic --no-first-run"
+    flags += " --disable-background-networking --disable-component-update --disable-sync"
     flags += " --no-sandbox" * (os.geteuid() == 0)
     arguments = [
         browser,

@@ -133,7 +133,15 @@ def test_only_what_is_new_is_computed(study, command):
         path.write_bytes(path.read_bytes()[:200])
     assert command(*RUN, "--set", "drops.test=300")[0] == 0
     assert (logged(study / "fits"), logged(study / "drops")) == (2, 456)
-    pd.testing.assert_frame_equal(simulator.run(simulator.load("s.yaml", ["drops.test=300"])), extended, rtol=1e-5, check_dtype=False)
+    pd.testing.assert_frame_equal(
+        simulator.run(simulator.load("s.yaml", ["drops.test=300"])), extended, rtol=1e-5, check_dtype=False
+    )
+
+
+def test_points_that_differ_after_the_ue_encode_once(study, command):
+    sweep = "sweep={uplink.loss: [0, 0.5], link.precoder: [mrt, zf]}"
+    assert command(*RUN, "--set", "drops.test=30", "--set", sweep)[0] == 0
+    assert (logged(study / "fits"), logged(study / "drops")) == (1, 30)
 
 
 def test_a_changed_plugin_is_run_again_and_the_old_results_kept(study, command):

@@ -23,9 +23,7 @@ class DenseCompressor(Block):
 
     def __init__(self, blueprint: Blueprint, rng: np.random.Generator, basis: np.ndarray | None) -> None:
         super().__init__(blueprint, rng)
-        self.spread = (
-            np.ones(blueprint.length, np.float32) if blueprint.spread is None else np.float32(blueprint.spread)
-        )
+        self.spread = (np.ones(blueprint.length) if blueprint.spread is None else blueprint.spread).astype(np.float32)
         self.down = Dense(blueprint, rng, blueprint.size, len(self.spread), start=basis)
         self.up = Dense(blueprint, rng, len(self.spread), blueprint.size, start=None if basis is None else basis.T)
         #: A branch's outputs are of order 1. These bring them to the size of what the start leaves to be learnt.
@@ -56,7 +54,7 @@ class RecurrentCompressor(DenseCompressor):
         self.dropout = keras.layers.Dropout(_DROPOUT if blueprint.published else 0, seed=int(rng.integers(2**31)))
         self.carries = None
         if blueprint.rota is not None and blueprint.slots > 1:
-            self.carries = np.float32(blueprint.rota[..., None] == np.arange(len(self.spread)))
+            self.carries = (blueprint.rota[..., None] == np.arange(len(self.spread))).astype(np.float32)
 
     def compress(self, features: Tensor, run: Run) -> Tensor:
         codeword = super().compress(self.dropout(features, training=run.training), run)

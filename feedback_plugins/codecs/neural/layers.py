@@ -207,7 +207,7 @@ class Recurrence(Block):
         self.recurrent = self.kernel_weight("recurrent", (*window, units, 4 * units), taps * units)
         self.bias = self.weight("bias", np.repeat([0.0, 1.0, 0.0, 0.0], units), 0.03)
         if not self.blueprint.published:
-            self.kernel.assign(self.kernel * np.repeat(np.float32([1, 1, 0, 1]), units))
+            self.kernel.assign(self.kernel * np.repeat([1, 1, 0, 1], units).astype(np.float32))
         self.pace(0.5 * self.blueprint.residual)
 
     def gates(self, report: Tensor, hidden: Tensor | None) -> list[Tensor]:

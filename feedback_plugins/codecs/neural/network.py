@@ -35,7 +35,7 @@ class Network(Block):
         rough = self.compressor.expand(codewords, run)
         values = self._on_maps(self.refiner, rough, run)
         if self.blueprint.refine_gains is not None:
-            gains = np.float32(self.blueprint.refine_gains)
+            gains = self.blueprint.refine_gains.astype(np.float32)
             values = rough + (values - rough) * ops.take(gains, ops.minimum(run.slots[0], len(gains) - 1))[:, None]
         return ops.sigmoid(values) - 0.5 if self.blueprint.published else values
 

@@ -37,9 +37,8 @@ def _linear_code(data: TrainingData, blueprint: Blueprint, slots: int) -> tuple[
     variances = np.repeat(klt["variances"], 2)[:limit] / 2
 
     temporal = klt["temporal"].real[:slots, :slots]
-    powers = np.diag(temporal)
-    decay = float(np.clip(np.trace(temporal, 1) / powers[:-1].sum(), 0, 1)) if slots > 1 else 0.0
-    rota, errors = plan_rota(variances, temporal / np.sqrt(np.outer(powers, powers)), decay, length)
+    decay = float(np.clip(np.trace(temporal, 1) / np.trace(temporal[:-1, :-1]), 0, 1)) if slots > 1 else 0.0
+    rota, errors = plan_rota(variances, temporal, decay, length)
     components = rota.max() + 1
 
     rows = klt["basis"][: -(-components // 2)]
@@ -58,23 +57,25 @@ def _linear_code(data: TrainingData, blueprint: Blueprint, slots: int) -> tuple[
 def with_start(blueprint: Blueprint, weights: Weights) -> Blueprint:
     """`blueprint` with the tables among `weights`."""
     tables = {name.removeprefix(_PREFIX): table for name, table in weights.items() if name.startswith(_PREFIX)}
-    return replace(blueprint, **{name: table if table.ndim else table.item() for name, table in tables.items()})
+    fields: dict[str, Any] = {name: table if table.ndim else table.item() for name, table in tables.items()}
+    return replace(blueprint, **fields)
 
 
 def plan_rota(
-    variances: np.ndarray, correlation: np.ndarray, decay: float, length: int
+    variances: np.ndarray, covariance: np.ndarray, decay: float, length: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Let each report carry the `length` components of which the base station's copy is worst.
 
     On a still channel every report brings new components; on a fast one all repeat the strongest. `variances`
-    [component] are shares of the energy, and `correlation` is [report, report]. Returns the components [slot, entry]
+    [component] are shares of the energy, and `covariance` is [report, report]. Returns the components [slot, entry]
     and the NMSE [slot] to expect.
     """
     last_sent = np.full(len(variances), -1)
     rota, left = [], []
-    for slot in range(len(correlation)):
+    for slot in range(len(covariance)):
         gain = np.where(last_sent < 0, 0, decay ** (slot - last_sent))
-        errors = variances * (1 + gain**2 - 2 * gain * correlation[slot, last_sent])
+        mismatch = gain**2 * covariance[last_sent, last_sent] - 2 * gain * covariance[slot, last_sent]
+        errors = variances * (1 + mismatch / covariance[slot, slot])
         chosen = np.sort(np.argsort(-errors, kind="stable")[:length])
         last_sent[chosen] = slot
         rota.append(chosen)

@@ -81,6 +81,19 @@ def complex_kernel(parts: Tensor) -> Tensor:
     return ops.reshape(ops.stack([parts, rotated], axis=-3), (*window, 2 * inputs, 2 * outputs))
 
 
+def _column_sums(rows: Tensor) -> Tensor:
+    """As a matrix product, which reads `rows` in memory order and is several times quicker than a reduction."""
+    return ops.matmul(ops.ones((1, ops.shape(rows)[0])), rows)[0]
+
+
+@ops.custom_gradient
+def _scale_and_shift(rows: Tensor, scale: Tensor, shift: Tensor) -> Any:
+    def gradient(upstream: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return upstream * scale, _column_sums(upstream * rows), _column_sums(upstream)
+
+    return rows * scale + shift, gradient
+
+
 @ops.custom_gradient
 def _power_sums(rows: Tensor) -> Any:
     """The column sums of `rows` and of their squares. The automatic gradient would take twice the passes."""
@@ -88,7 +101,7 @@ def _power_sums(rows: Tensor) -> Any:
     def gradient(upstream: Tensor) -> Tensor:
         return rows * (2 * upstream[1]) + upstream[0]
 
-    return ops.stack([ops.sum(rows, axis=0), ops.sum(ops.square(rows), axis=0)]), gradient
+    return ops.stack([_column_sums(rows), _column_sums(ops.square(rows))]), gradient
 
 
 def split_last(values: Tensor, parts: int) -> list[Tensor]:
@@ -142,7 +155,8 @@ class Norm(Block):
                 run.updates.append((variable, _NORM_MOMENTUM * variable + (1 - _NORM_MOMENTUM) * value))
             scale = self.gamma * ops.rsqrt(variance + _NORM_EPSILON)
             shift = self.beta - mean * scale
-        return ops.reshape(rows * ops.tile(scale, [repeats]) + ops.tile(shift, [repeats]), (-1, *maps.shape[1:]))
+        rows = _scale_and_shift(rows, ops.tile(scale, [repeats]), ops.tile(shift, [repeats]))
+        return ops.reshape(rows, (-1, *maps.shape[1:]))
 
 
 class Dense(Block):
@@ -179,7 +193,9 @@ class Dense(Block):
 
 def product(values: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
     """`values @ kernel + bias` as one matrix product, whatever the leading axes."""
-    rows = ops.matmul(ops.reshape(values, (-1, values.shape[-1])), kernel) + bias
+    rows = ops.add(
+        ops.matmul(ops.reshape(values, (-1, values.shape[-1])), kernel), bias
+    )  # its gradient beats that of +
     return ops.reshape(rows, (-1, *values.shape[1:-1], kernel.shape[-1]))
 
 

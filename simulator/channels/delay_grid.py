@@ -20,6 +20,7 @@ _WIDTH = 8  # cells that one path touches
 _ORIGIN = _WIDTH // 2 - 1  # the cell of delay 0
 _LENGTH_STEP = 32  # links of about the same delay spread are transformed together
 _CHUNK_PATHS = 4096  # whose kernel weights stay in the cache
+_CHUNK_CELLS = 2**17  # that are transformed together, for the same reason
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,15 @@ class GridResponse(Response):
     def frequency(self) -> np.ndarray:
         count, size = self.setup.subcarriers, _CELLS_PER_TAP * self.setup.subcarriers
         correction = _correction(count).astype(np.complex64)
-        result = np.empty((*self.cells.shape[:2], *self.cells.shape[3:], count), np.complex64)
-        for index in np.ndindex(self.cells.shape[:2]):
-            spectrum = scipy.fft.fft(np.moveaxis(self.cells[index], 0, -1), size)
-            low = count // 2
-            np.multiply(spectrum[..., size - low :], correction[:low], out=result[index][..., :low])
-            np.multiply(spectrum[..., : count - low], correction[low:], out=result[index][..., low:])
-        return result
+        links, times, cells, rx, tx = self.cells.shape
+        result = np.empty((links, times, rx * tx, count), np.complex64)
+        low, step = count // 2, max(_CHUNK_CELLS // size, 1)
+        for link, time, block in np.ndindex(links, times, -(-rx * tx // step)):
+            ports = slice(block * step, (block + 1) * step)
+            spectrum = scipy.fft.fft(self.cells[link, time].reshape(cells, -1)[:, ports].T, size)
+            np.multiply(spectrum[:, size - low :], correction[:low], out=result[link, time, ports, :low])
+            np.multiply(spectrum[:, : count - low], correction[low:], out=result[link, time, ports, low:])
+        return result.reshape(links, times, rx, tx, count)
 
     def angular_delay(self) -> np.ndarray:
         links, times, cells, rx, tx = self.cells.shape

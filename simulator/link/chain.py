@@ -7,7 +7,7 @@ import numpy as np
 from feedback_plugins.dimensions import Setup, View
 from simulator.channels.drawn import Drawn
 from simulator.link.config import EstimationConfig, LinkConfig, UplinkConfig, goes_analog, has_throughput
-from simulator.link.downlink import serve
+from simulator.link.downlink import Downlink, join_reports, serve
 from simulator.link.observed import Observed
 from simulator.link.rank import choose_ranks
 from simulator.link.reconstruction import as_response, reconstruct
@@ -112,23 +112,32 @@ class Chain:
         self, observed: Observed, view: View, sent: Feedback, ranks: np.ndarray, links: slice, snrs: slice
     ) -> Samples:
         truth = observed.truth("frequency")[links]
-        known = reconstruct(self.setup, view, sent.decoded[links, self.warmup :], self.link.granularity)
+        step = max(1, _CHUNK_BYTES // truth[:, 0].nbytes)  # one large drop goes a few reports at a time
+        runs = [slice(start, start + step) for start in range(0, truth.shape[1], step)]
+        parts = [self._serve(observed, view, sent, ranks, (links, reports), snrs) for reports in runs]
+        by_report, downlink = _join([part[0] for part in parts], axis=1), join_reports([part[1] for part in parts])
+        rates = user_rates(downlink.sinr).mean(axis=1)
+        samples = self._per_drop(by_report, ranks.shape[1]) | {"user_rate": rates, "rate": rates.sum(axis=-1)}
+        if self.meter is not None:
+            received = sent.received[links, self.warmup :].copy()
+            received[:, 0] = sent.received[links, : self.warmup + 1].any(axis=1)  # warm-up reports carry a CQI too
+            samples |= self.meter.measure(downlink, observed.sounded()[links], received, observed.links[links])
+        return samples
+
+    def _serve(
+        self, observed: Observed, view: View, sent: Feedback, ranks: np.ndarray, at: tuple[slice, slice], snrs: slice
+    ) -> tuple[Samples, Downlink]:
+        """All that needs Ĥ on every subcarrier, `at` some links and scored reports."""
+        truth = np.ascontiguousarray(observed.truth("frequency")[at])
+        known = reconstruct(self.setup, view, sent.decoded[:, self.warmup :][at], self.link.granularity)
         shares = (np.arange(self.setup.rank)[:, None] < ranks[:, None]) / ranks[:, None]  # [link, layer, snr]
-        by_report = {"sgcs": accuracy.sgcs(observed.truth("eigenvectors")[links], known.vectors) @ shares}
+        by_report = {"sgcs": accuracy.sgcs(observed.truth("eigenvectors")[at], known.vectors) @ shares}
         if known.channel is not None:
             by_report["rho"] = accuracy.rho(truth, known.channel)[..., None]
         if view == "frequency":
             error = accuracy.energy(truth - known.channel)
-            by_report["nmse_full"] = accuracy.normalized(error, observed.true_energy(view)[links])[..., None]
-        downlink = serve(truth, known.rows, ranks, observed.snr(self.link.snr_db)[links, snrs], self.link)
-        rates = user_rates(downlink.sinr).mean(axis=1)
-        samples = self._per_drop(by_report, ranks.shape[1]) | {"user_rate": rates, "rate": rates.sum(axis=-1)}
-        if self.meter is not None:
-            subcarriers, estimate = observed.sounded()
-            received = sent.received[links, self.warmup :].copy()
-            received[:, 0] = sent.received[links, : self.warmup + 1].any(axis=1)  # warm-up reports carry a CQI too
-            samples |= self.meter.measure(downlink, (subcarriers, estimate[links]), received, observed.links[links])
-        return samples
+            by_report["nmse_full"] = accuracy.normalized(error, observed.true_energy(view)[at])[..., None]
+        return by_report, serve(truth, known.rows, ranks, observed.snr(self.link.snr_db)[at[0], snrs], self.link)
 
     def _per_drop(self, by_report: Samples, snrs: int) -> Samples:
         """Arrays [link, report, snr or 1] to their means over each drop's users and reports: [drop, snr]."""

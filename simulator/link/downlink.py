@@ -1,11 +1,12 @@
 """Precoding from the reported rows, and sending through the true channel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from simulator.link.config import LinkConfig
-from simulator.link.products import inner_products
+from simulator.link.estimation import sounded_subcarriers
+from simulator.link.products import band_of, inner_products
 from simulator.link.selection import select_greedily
 from simulator.link.sinr import stream_sinr
 
@@ -14,7 +15,7 @@ from simulator.link.sinr import stream_sinr
 class Downlink:
     """Some drops as the base station serves them. Stream = user · layers + layer.
 
-    rows: complex64 [link, report, layer, tx, band], the reported channel rows, with blind ones where there was none.
+    rows: complex64 [link, report, layer, tx, sounded subcarrier], the reported channel rows, or blind ones.
     cross, gram: see `stream_sinr`. snr: linear [drop, 1, snr, user]. wanted: bool [drop, 1, snr, user, layer], by rank.
     active: bool [drop, report, snr, stream], after selection.
     sinr: float32 [drop, report, snr, user, layer, subcarrier].
@@ -27,6 +28,14 @@ class Downlink:
     wanted: np.ndarray
     active: np.ndarray
     sinr: np.ndarray
+
+
+def join_reports(parts: list[Downlink]) -> Downlink:
+    """The same drops over consecutive runs of reports, as one."""
+    if len(parts) == 1:
+        return parts[0]
+    names = "rows", "cross", "gram", "active", "sinr"
+    return replace(parts[0], **{name: np.concatenate([getattr(part, name) for part in parts], 1) for name in names})
 
 
 def serve(truth: np.ndarray, rows: np.ndarray, ranks: np.ndarray, snr: np.ndarray, config: LinkConfig) -> Downlink:
@@ -47,6 +56,8 @@ def serve(truth: np.ndarray, rows: np.ndarray, ranks: np.ndarray, snr: np.ndarra
         active = select_greedily(gram, active, snr, config.precoder, tx)
     active = active.reshape(*active.shape[:3], -1)
     cross = inner_products(truth, rows, users)
+    subcarriers = truth.shape[-1]
+    rows = rows.take(band_of(subcarriers, rows.shape[-1])[sounded_subcarriers(subcarriers)], axis=-1)
     return Downlink(rows, cross, gram, snr, wanted, active, stream_sinr(cross, gram, active, snr, config.precoder))
 
 

@@ -7,6 +7,11 @@ from simulator.link.config import RESOURCE_BLOCK, EstimationConfig
 from simulator.streams import Links
 
 
+def sounded_subcarriers(subcarriers: int) -> np.ndarray:
+    """Where the UE measures its CQI: one subcarrier of each resource block."""
+    return evenly_spaced(subcarriers, max(subcarriers // RESOURCE_BLOCK, 1))
+
+
 def evenly_spaced(total: int, count: int) -> np.ndarray:
     """The middles of `count` equal parts of `total` places, or all places if there are fewer."""
     count = min(max(count, 1), total)

@@ -10,8 +10,8 @@ from feedback_plugins.contract import Codec
 from feedback_plugins.dimensions import Setup, View
 from simulator.channels.drawn import Drawn
 from simulator.channels.response import Response
-from simulator.link.config import RESOURCE_BLOCK, EstimationConfig
-from simulator.link.estimation import estimate, evenly_spaced
+from simulator.link.config import EstimationConfig
+from simulator.link.estimation import estimate, sounded_subcarriers
 from simulator.link.uplink import Encoded, encode
 from simulator.metrics.accuracy import energy
 from simulator.streams import Links
@@ -67,12 +67,12 @@ class Observed:
         return energy(self.truth(view))
 
     @_once
-    def sounded(self) -> tuple[np.ndarray, np.ndarray]:
-        """One subcarrier of each resource block, and the UE's estimate there: [link, scored report, rx, tx, block]."""
-        subcarriers = evenly_spaced(self.setup.subcarriers, self.setup.subcarriers // RESOURCE_BLOCK)
+    def sounded(self) -> np.ndarray:
+        """The UE's estimate at the `sounded_subcarriers`: [link, scored report, rx, tx, block]."""
+        subcarriers = sounded_subcarriers(self.setup.subcarriers)
         if self.estimate() is self.drawn.later:
-            return subcarriers, self.truth("frequency").take(subcarriers, axis=-1)
-        return subcarriers, self.measured("frequency")[:, self.warmup :].take(subcarriers, axis=-1)
+            return self.truth("frequency").take(subcarriers, axis=-1)
+        return self.measured("frequency")[:, self.warmup :].take(subcarriers, axis=-1)
 
     @_once
     def snr(self, snr_db: tuple[float, ...]) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from simulator.link.downlink import Downlink
-from simulator.link.products import band_of, inner_products
+from simulator.link.products import inner_products
 from simulator.link.selection import expected_rates
 from simulator.link.sinr import stream_sinr
 from simulator.link.throughput.curves import waterfall
@@ -39,7 +39,7 @@ class CqiTable:
 
 
 def expected_sinr_db(
-    table: CqiTable, downlink: Downlink, sounded: tuple[np.ndarray, np.ndarray], received: np.ndarray, precoder: str
+    table: CqiTable, downlink: Downlink, sounded: np.ndarray, received: np.ndarray, precoder: str
 ) -> np.ndarray:
     """What the base station expects of each user before the outer loop: float [drop, report, snr, user].
 
@@ -47,11 +47,10 @@ def expected_sinr_db(
     travels with the report, and is lost with it unless `received` [link, report]. The base station then takes off what
     it would cost to share the slot if the reported channels were the true ones.
     """
-    drops, _, snrs, users, layers, columns = downlink.sinr.shape
-    subcarriers, estimate = sounded
-    rows = downlink.rows.take(band_of(columns, downlink.rows.shape[-1])[subcarriers], axis=-1)
+    drops, _, snrs, users, layers, _ = downlink.sinr.shape
+    rows = downlink.rows
     # From here each link is a drop of its own.
-    gram, cross = inner_products(rows, rows, 1), inner_products(estimate, rows, 1)
+    gram, cross = inner_products(rows, rows, 1), inner_products(sounded, rows, 1)
     wanted = downlink.wanted.swapaxes(1, 3).swapaxes(2, 3).reshape(-1, 1, snrs, layers)
     snr, ranks = downlink.snr.swapaxes(1, 3).reshape(-1, 1, snrs, 1), wanted.sum(axis=-1)
     cqi = table.report(stream_sinr(cross, gram, wanted, snr, "mrt")[..., 0, :, :], ranks)

@@ -28,7 +28,7 @@ class Meter:
         self.mbps_per_slot_bit = (1 - pilot_share(setup, link, estimation)) / slot_s(setup) / 1e6
 
     def measure(
-        self, downlink: Downlink, sounded: tuple[np.ndarray, np.ndarray], received: np.ndarray, links: Links
+        self, downlink: Downlink, sounded: np.ndarray, received: np.ndarray, links: Links
     ) -> dict[str, np.ndarray]:
         """`throughput_mbps`, `blocks` and `block_errors` [drop, snr]. For the arguments, see `expected_sinr_db`."""
         link, (drops, reports, *_) = self.link, downlink.sinr.shape

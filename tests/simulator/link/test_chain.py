@@ -263,3 +263,13 @@ def test_a_decoder_that_returns_nan_is_refused(bench):
     codec.decode = lambda data, state: np.full((len(data), *SMALL.shape("frequency")), np.nan, np.complex64)
     with pytest.raises(ContractError, match="NaN"):
         bench.score(SMALL, bench.rayleigh(SMALL, 1), codec)
+
+
+def test_a_large_drop_scored_in_runs_of_reports_gives_the_same(bench, monkeypatch):
+    setup = replace(SMALL, reports=5, rx=2)
+    channel = bench.multipath(setup, 4)
+    link = {"users": 2, "rank": 2, "precoder": "rzf", "throughput": "abstraction", "warmup": 1}
+    whole = bench.score(setup, channel, "truncated", **link).samples
+    monkeypatch.setattr("simulator.link.chain._CHUNK_BYTES", 1)
+    for name, values in bench.score(setup, channel, "truncated", **link).samples.items():
+        np.testing.assert_allclose(values, whole[name], rtol=1e-4, err_msg=name)

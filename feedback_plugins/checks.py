@@ -10,16 +10,13 @@ import numpy as np
 
 from feedback_plugins import views
 from feedback_plugins.bits import Bits
-from feedback_plugins.contract import Codec, TrainingData, Weights
+from feedback_plugins.contract import Codec, TrainingData, Weights, verified_weights
 from feedback_plugins.dimensions import Setup, View
+from feedback_plugins.errors import ContractError
 from feedback_plugins.registry import codec_class, create
 from feedback_plugins.weights import read_weights, write_weights
 
 SMALL_SETUP = Setup(rows=1, columns=4, polarizations=2, rx=1, subcarriers=96, subbands=8, taps=8, reports=3)
-
-
-class ContractError(Exception):
-    """A codec broke the contract."""
 
 
 def toy_reports(setup: Setup, view: View, drops: int, seed: int = 0) -> np.ndarray:
@@ -91,7 +88,7 @@ class _Subject:
             data = TrainingData(train, validation)
             data = replace(data, train_later=train, validation_later=validation) if codec.predicts else data
             with tempfile.TemporaryDirectory() as folder:
-                write_weights(Path(folder, "weights.npz"), self.build().fit(data), {})
+                write_weights(Path(folder, "weights.npz"), verified_weights(self.build().fit(data)), {})
                 self.weights = read_weights(Path(folder, "weights.npz"))[0]
             codec.load(self.weights)
         self.bits = codec.encode_sequence(self.reports.copy())
@@ -143,6 +140,13 @@ class _Subject:
         for data in (noise, np.zeros_like(noise), np.full_like(noise, 255)):
             verify_decoded(_decode(self.codec, data), self.reports.shape)
 
+    def lost_reports(self) -> None:
+        received = np.ones(self.reports.shape[:2], bool)
+        received[0, 0] = received[1, len(received[1]) // 2] = False
+        decoded = self.codec.decode_sequence(self.bits.masked() * received[..., None], received)
+        verify_decoded(decoded, self.reports.shape)
+        _same(decoded[2:], self.decoded[2:], "one user's lost report changed another's result")
+
     def _round_trip(self, reports: np.ndarray) -> np.ndarray:
         return _decode(self.codec, self.codec.encode_sequence(reports).masked())
 
@@ -155,6 +159,7 @@ _CHECKS: dict[str, Callable[[_Subject], None]] = {
     "batch independence": _Subject.batch_independence,
     "fresh decoder": _Subject.fresh_decoder,
     "damaged bits": _Subject.damaged_bits,
+    "lost reports": _Subject.lost_reports,
 }
 
 

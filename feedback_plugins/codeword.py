@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from feedback_plugins.bits import Bits, unpack_fields
-from feedback_plugins.contract import Codec, State, TrainingData, Weights, run_decoder
+from feedback_plugins.contract import Codec, State, TrainingData, Weights, run_decoder, verified_weights
 from feedback_plugins.dimensions import Setup
 from feedback_plugins.errors import InputError
 from feedback_plugins.params import Ratio
@@ -35,7 +35,7 @@ class CodewordCodec(Codec):
         self.length = self.entries = round(params.ratio * size)
         if self.length < 1:
             raise InputError(f"ratio {params.ratio:g} leaves none of the {size} values. The least is 1/{size}")
-        self.ratio = self.length / size
+        self.ratio = self.length / setup.real_size()  # N counts the kept taps, whatever the view
         self.quantizer: Quantizer | None = None
 
     def compress(self, report: np.ndarray, state: State) -> np.ndarray:
@@ -81,7 +81,7 @@ class CodewordCodec(Codec):
         return self.params.quantizer_bits is not None or type(self).fit_transform is not CodewordCodec.fit_transform
 
     def fit(self, data: TrainingData) -> Weights:
-        weights = self.fit_transform(data)
+        weights = verified_weights(self.fit_transform(data))
         if self.params.quantizer_bits is None:
             return weights
         self.load_transform(weights)

@@ -10,6 +10,7 @@ import numpy as np
 from feedback_plugins import params as base
 from feedback_plugins.bits import Bits
 from feedback_plugins.dimensions import Setup, View
+from feedback_plugins.errors import ContractError
 
 Weights = dict[str, np.ndarray]
 
@@ -65,7 +66,7 @@ class Codec:
     predicts: bool = False
     #: M/N, for a codec with a codeword.
     ratio: float | None = None
-    #: True for a bound such as perfect feedback, which plots draw as a level line and rankings leave out.
+    #: True for a bound such as perfect feedback, which plots draw as a level line.
     reference: ClassVar[bool] = False
     #: A study gives each thread an encoder and a decoder of its own, unless a codec that is costly to load sets this
     #: to promise that coding changes nothing in the instance.
@@ -118,6 +119,17 @@ class Codec:
         return run_decoder(self.decode, data, received)
 
 
+def verified_weights(weights: object) -> Weights:
+    """What a codec's fit returned, if it is fit to be stored."""
+    if not isinstance(weights, dict):
+        raise ContractError(f"a fit should return a dict of arrays, not {type(weights).__name__}")
+    for name, value in weights.items():
+        array = np.asarray(value)
+        if array.dtype == object or (array.dtype.kind in "fc" and np.isnan(array).any()):
+            raise ContractError(f"the fit's '{name}' should be an array of numbers, with no NaN")
+    return weights
+
+
 def run_decoder(
     step: Callable[[np.ndarray, State], np.ndarray], inputs: np.ndarray, received: np.ndarray
 ) -> np.ndarray:
@@ -128,6 +140,10 @@ def run_decoder(
         outputs.append(step(np.ascontiguousarray(inputs[:, index]), state))
         if not received[:, index].all():
             for name, value in state.items():
+                if np.shape(value)[:1] != inputs.shape[:1]:
+                    raise ContractError(
+                        f"the decoder's state['{name}'] should be an array whose first axis is the drop"
+                    )
                 arrived = received[:, index].reshape(-1, *[1] * (value.ndim - 1))
                 state[name] = np.where(arrived, value, before.get(name, np.zeros_like(value)))
     return np.stack(outputs, axis=1)

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A mistake in what the user gave. The command line prints the message and exits with status 2."""
 
 
+class ContractError(Exception):
+    """A codec broke the contract."""
+
+
 def suggest(given: object, choices: Iterable[str]) -> str:
     """The nearest valid choice, if one is near, then all of them."""
     known = list(choices)

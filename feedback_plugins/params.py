@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationIn
 from feedback_plugins.errors import suggest
 
 
-def _read_fraction(value: object) -> object:
+def read_fraction(value: object) -> object:
     if not (isinstance(value, str) and "/" in value):
         return value
     numerator, _, denominator = value.partition("/")
@@ -19,8 +19,8 @@ def _read_fraction(value: object) -> object:
         raise ValueError("should be a number such as 0.0625 or 1/16") from None
 
 
-Number = Annotated[float, BeforeValidator(_read_fraction)]
-Ratio = Annotated[float, Field(gt=0, le=1), BeforeValidator(_read_fraction)]
+Number = Annotated[float, BeforeValidator(read_fraction)]
+Ratio = Annotated[float, Field(gt=0, le=1), BeforeValidator(read_fraction)]
 
 
 class Params(BaseModel):
@@ -37,7 +37,9 @@ class Params(BaseModel):
                 raise ValueError(f"unknown key '{key}'. {choices}")
             # Pydantic would read `true` as the number 1.
             if isinstance(value, bool) and not re.search(r"bool|Any|True|False", str(cls.model_fields[key].annotation)):
-                raise ValueError(f"'{key}' cannot be {str(value).lower()}")
+                raise ValueError(
+                    f"'{key}' cannot be {str(value).lower()}: give a value, or for a section {{}} or its keys"
+                )
         return given
 
     @field_validator("*")

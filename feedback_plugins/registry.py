@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from feedback_plugins.contract import Codec
-from feedback_plugins.dimensions import Setup
+from feedback_plugins.dimensions import Setup, View
 from feedback_plugins.errors import InputError, suggest
 
 GROUP = "csilink.codecs"
@@ -57,6 +57,8 @@ def register(codec_id: str) -> Callable[[_CodecT], _CodecT]:
         for owner in owners:
             if cls.__module__.partition(".")[0] != owner.partition(".")[0]:
                 raise InputError(f"the codec id '{codec_id}' of {_origin(cls.__module__)} is taken by {_origin(owner)}")
+        if isinstance(cls.view, str) and cls.view not in get_args(View):
+            raise InputError(f"the codec '{codec_id}' has no view '{cls.view}'. {suggest(cls.view, get_args(View))}")
         cls.id = codec_id
         _classes[codec_id] = cls
         return cls

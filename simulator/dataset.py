@@ -26,7 +26,7 @@ from simulator.scenario.loading import ScenarioLike, load
 from simulator.scenario.schema import Scenario
 from simulator.scenario.sweep import expand_sweep, resolved
 from simulator.streams import Links, Split
-from simulator.study.recipes import ChannelRecipe
+from simulator.study.splits import testing_channels, training_channels
 from simulator.threads import threaded_map
 
 Domain = Literal["frequency", "angular_delay"]
@@ -161,8 +161,7 @@ def _parts(scenarios: list[Scenario], domain: Domain | None, csinet: bool) -> li
     trains = scenario.drops.train > 0 and (
         bool(trained) or scenario.train_channel is not None or _has_training(scenario)
     )
-    test = ChannelRecipe(scenario.channel, scenario.setup, scenario.arrays, trains and not scenario.train_channel)
-    train = ChannelRecipe(scenario.train_channel or scenario.channel, scenario.setup, scenario.arrays, trains)
+    test, train = testing_channels(scenario, trains), training_channels(scenario, scenario.setup)
     wanted: dict[Split, int] = {"test": scenario.drops.test * scenario.link.users}
     if trains:
         wanted |= {"train": scenario.drops.train, "validation": scenario.drops.validation_count}

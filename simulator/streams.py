@@ -9,6 +9,11 @@ import numpy as np
 Split = Literal["train", "validation", "test"]
 
 
+def validation_count(train: int) -> int:
+    """The validation drops that go with so many training drops, unless the scenario says."""
+    return min(max(train // 10, 1), 2000)
+
+
 @dataclass(frozen=True)
 class Links:
     """A run of consecutive links of one split. A link is one user in one drop: link = drop · users + user."""

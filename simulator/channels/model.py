@@ -1,12 +1,21 @@
 """What a channel model is."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
 from feedback_plugins.dimensions import Setup
 from simulator.channels.response import Response
 from simulator.streams import Links, Split
+
+
+class Span(NamedTuple):
+    """A run of the drops of a file, which is known by a hash of its values."""
+
+    digest: str
+    start: int
+    stop: int
 
 
 class ChannelModel(ABC):
@@ -32,6 +41,10 @@ class ChannelModel(ABC):
 
     def available(self, split: Split) -> int | None:
         """The links that a split has, or None if there is no end to them."""
+        return None
+
+    def span(self, split: Split) -> Span | None:
+        """Where in a file the split lies."""
         return None
 
     def notes(self) -> list[str]:

@@ -1,6 +1,6 @@
 """The options that every channel model has, and the hooks through which a scenario asks about its model."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -64,6 +64,10 @@ class ChannelOptions(Params):
                 f"feedback.delay_s: channel.time_model moves once a report, so the delay must be a whole number of "
                 f"periods of {setup.period_s:g} s, up to {_MOST_STEPS:,}"
             )
+
+    def for_training_only(self) -> Self:
+        """These options as `train_channel`, of which nothing is set aside for testing."""
+        return self
 
     def build(self, setup: Setup, arrays: Arrays) -> "ChannelModel":
         raise NotImplementedError

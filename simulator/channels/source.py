@@ -8,6 +8,7 @@ from feedback_plugins.dimensions import Setup
 from simulator.channels import csinet_rho
 from simulator.channels.arrays import Arrays
 from simulator.channels.drawn import Drawn
+from simulator.channels.model import Span
 from simulator.channels.options import ArrayErrors, ChannelOptions, report_times
 from simulator.channels.time_model import evolve
 from simulator.streams import Links, Split
@@ -30,6 +31,10 @@ class ChannelSource:
     def available(self, split: Split) -> int | None:
         """The links that a split has, or None if there is no end to them."""
         return self.model.available(split)
+
+    def span(self, split: Split) -> Span | None:
+        """Where in a file the split lies, if it does."""
+        return self.model.span(split)
 
     def notes(self) -> list[str]:
         """What the user should be told about the channels, such as the number of drops left out."""

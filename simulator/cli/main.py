@@ -59,6 +59,9 @@ def main() -> None:
             raise
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except (PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
+        print(f"Error: cannot use {error.filename}: {error.strerror}", file=sys.stderr)
+        sys.exit(2)
     except (OSError, MemoryError) as error:
         cause = "out of memory" if isinstance(error, MemoryError) else error
         print(f"Error: {cause}. Finished work is kept: mend the cause, and the same command resumes.", file=sys.stderr)

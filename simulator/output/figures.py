@@ -49,10 +49,12 @@ def curve_figures(results: pd.DataFrame, chosen: list[dict[str, Any]], where: di
 
 
 def curve_figure(results: pd.DataFrame, x: str, y: str, where: dict[str, Any]) -> Figure:
-    """At the middle SNR, unless the SNR is on an axis or chosen."""
+    """At the middle SNR (of those that the runs share, if they share any), unless it is on an axis or chosen."""
     results = select(results, where)
-    if "snr_db" not in (x, y, *where):
-        results = results[results["snr_db"] == middle_snr(results)]
+    if not {"snr_db", "link.snr_db"} & {x, y, *where}:
+        runs = [rows for _, rows in results.groupby("run", sort=False)] if "run" in results else [results]
+        common = results[results["snr_db"].isin(set.intersection(*(set(rows["snr_db"]) for rows in runs)))]
+        results = pd.concat([rows[rows["snr_db"] == middle_snr(common if len(common) else rows)] for rows in runs])
     return plots.figure(results, x, y)
 
 

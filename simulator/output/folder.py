@@ -78,14 +78,13 @@ def claimed(folder: Path, plan: Plan, overwrite: bool) -> Iterator[Store]:
 
     def check() -> None:
         obstacle = _obstacle(folder, plan)
-        if obstacle and not (overwrite and folder.is_dir()):
+        if obstacle and not overwrite:
             raise InputError(f"{folder} {obstacle}. Choose another --out, or add --overwrite")
 
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Choose another --out")
     check()
-    try:
-        (folder / ".store").mkdir(parents=True, exist_ok=True)
-    except (PermissionError, NotADirectoryError) as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+    (folder / ".store").mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".store" / "lock")
     try:
         lock.acquire(blocking=False)
@@ -111,7 +110,9 @@ def write_run(folder: Path, plan: Plan, cases: list[Case], tables: Tables, failu
         row not in rows or rows[row][0] != key or rows[row][1] < drops
         for row, (key, drops) in old.get("rows", {}).items()
     ):
-        _set_aside(folder, old)
+        _set_aside(folder, [_MANIFEST, *old["files"]])
+    elif not old and _foreign_files(folder):
+        _set_aside(folder, _foreign_files(folder))
     plots = [plot.model_dump() for plot in scenario.plots]
     figures = study_figures(tables, plots)
     files = [
@@ -137,19 +138,18 @@ def _row_ids(case: Case) -> list[str]:
     left_out = {"description", "codecs", "sweep", "baseline", "plots"}
     excluded: dict[str, Any] = dict.fromkeys(left_out, True) | {"drops": {"test", "until"}, "link": {"snr_db"}}
     asked = scenario.model_dump(mode="json", exclude=excluded, exclude_defaults=True)
+    asked = {section: values for section, values in asked.items() if values != {}}
     params = json.dumps([setting.params, setting.weights], default=str, sort_keys=True)
     return [digest(asked, setting.id, params, snr_db)[:12] for snr_db in scenario.link.snr_db]
 
 
 def _obstacle(folder: Path, plan: Plan) -> str | None:
     """Why the plan may not write here. It may if it only repeats or extends what the folder holds."""
-    if folder.exists() and not folder.is_dir():
+    if folder.is_file():
         return "is a file"
     manifest = _read_manifest(folder)
     if manifest is None:
-        ours = {_MANIFEST, "scenario.yaml", *(f"{name}.csv" for name in TABLES)}
-        patterns = [*ours, "*_vs_*.p[nd][gf]", "angular_delay.p*", "training.p*"]
-        found = sorted(path.name for pattern in patterns for path in folder.glob(pattern))
+        found = _foreign_files(folder)
         return f"already holds {found[0]}" if found else None
     wanted = {row: case.drops for case in plan.cases for row in _row_ids(case)}
     if any(wanted.get(row, 0) < drops for row, (_, drops) in manifest["rows"].items()):
@@ -157,13 +157,20 @@ def _obstacle(folder: Path, plan: Plan) -> str | None:
     return None
 
 
-def _set_aside(folder: Path, manifest: dict[str, Any]) -> None:
+def _foreign_files(folder: Path) -> list[str]:
+    """In a folder with no manifest, the files that have names of ours."""
+    patterns = [_MANIFEST, "scenario.yaml", *(f"{name}.csv" for name in TABLES)]
+    patterns += [f"{figure}.{kind}" for figure in ("*_vs_*", "angular_delay", "training") for kind in ("png", "pdf")]
+    return sorted(path.name for pattern in patterns for path in folder.glob(pattern))
+
+
+def _set_aside(folder: Path, names: list[str]) -> None:
     target = next(path for number in count(1) if not (path := folder / "previous" / str(number)).exists())
     target.mkdir(parents=True)
-    for name in [_MANIFEST, *manifest["files"]]:
+    for name in names:
         if (source := folder / Path(name).name).is_file():
             shutil.copy2(source, target)
-    say(f"The earlier results in {folder} differ from these. They are kept in {target}.")
+    say(f"What {folder} held before is kept in {target}.")
 
 
 def _read_manifest(folder: Path) -> dict[str, Any] | None:

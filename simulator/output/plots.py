@@ -1,6 +1,7 @@
 """Plots of a results table. Each takes a DataFrame, and an axes or makes a figure."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -45,7 +46,11 @@ def plot(results: pd.DataFrame, x: str = "bits", y: str = "rate", ax: Axes | Non
 def figure(results: pd.DataFrame, x: str = "bits", y: str = "rate") -> Figure:
     """Like `plot`, but with a panel for each combination of swept values and SNR, and one legend."""
     curves = _curves(results, x, y, [])
-    own = [name for name in conditions(results) if name != x and not curves[name].isna().any()]
+    own = [
+        name
+        for name in conditions(results)
+        if name != x.replace("link.snr_db", "snr_db") and not curves[name].isna().any()
+    ]
     varying = [name for name in own if curves[name].nunique() > 1]
     curves = _curves(results, x, y, [name for name in conditions(results) if name not in own])
     panels = list(curves.groupby(varying, sort=False)) if varying else [((), curves)]
@@ -64,14 +69,17 @@ def figure(results: pd.DataFrame, x: str = "bits", y: str = "rate") -> Figure:
     size = width * columns + legend_width, max(height * rows, 0.205 * len(styles) + 0.3)
     canvas = Figure(figsize=size, layout="constrained")
     handles: dict[str, Artist] = {}
+    shared = curves[y].dtype.kind in "fiu" and "snr_db" not in varying
     for index, (values, rows_of_panel) in enumerate(panels):
-        ax = canvas.add_subplot(rows, columns, index + 1)
+        ax = canvas.add_subplot(rows, columns, index + 1, sharey=canvas.axes[0] if index and shared else None)
         handles |= _draw(ax, rows_of_panel, x, y, styles)
         shown = dict(zip(varying, values, strict=True))
         if "snr_db" in own and y in SNR_DEPENDENT and len(rows_of_panel):
             shown["snr_db"] = rows_of_panel["snr_db"].iloc[0]
         ax.set_title(
-            "\n".join(condition_text(name, value) for name, value in shown.items()), fontsize=9, parse_math=False
+            "\n".join(textwrap.fill(condition_text(name, value), 42) for name, value in shown.items()),
+            fontsize=9,
+            parse_math=False,
         )
     plain_legend(canvas, {name: handles[name] for name in styles if name in handles}, loc="outside right upper")
     return canvas
@@ -99,16 +107,13 @@ def tidy(ax: Axes) -> None:
 
 
 def _curves(results: pd.DataFrame, x: str, y: str, told_apart_by: Sequence[str]) -> pd.DataFrame:
-    """The rows to draw, with each one's curve named in the column `curve`."""
+    """The rows to draw, with each one's curve named in the column `curve` and numbered in `style`."""
     require(results, x, y)
-    rows = results[results[y].notna()]
-    if y.startswith("nmse"):
-        rows = rows[rows[y] > NMSE_FLOOR_DB + 1]
+    rows = results.astype({"reference": bool}).reset_index(drop=True)
     if not {x, y} & {"snr_db", *SNR_DEPENDENT} and "rank" not in rows and len(rows):
         others = [name for name in ("run", "label", *conditions(results)[:-1]) if name in rows]
         rows = rows.drop_duplicates(others).assign(snr_db=np.nan)
-    along_size = x not in conditions(results)
-    rows = rows[rows[x].notna() | (rows["reference"] & (x in SIZES))]
+    along_size = x not in [*conditions(results), "link.snr_db"]
     names = rows["series" if along_size else "label"].astype(str) + np.where(rows["causal"], "", LOOKS_AHEAD)
     for column in told_apart_by:
         if column != x and rows[column].nunique() > 1:
@@ -117,20 +122,20 @@ def _curves(results: pd.DataFrame, x: str, y: str, told_apart_by: Sequence[str])
             )
     if "run" in rows and x != "run" and rows["run"].nunique() > 1:
         names = rows["run"].astype(str) + ": " + names
-    return rows.assign(curve=names)
+    # Numbered before any is left out, so that a codec looks the same in all figures of a study.
+    rows = rows.assign(curve=names, style=names.groupby(rows["reference"]).transform(lambda each: each.factorize()[0]))
+    exact = rows[y] < NMSE_FLOOR_DB + 1 if y.startswith("nmse") else False
+    return rows[rows[y].notna() & ~np.array(exact) & (rows[x].notna() | (rows["reference"] & (x in SIZES)))]
 
 
 def _styles(curves: pd.DataFrame) -> Styles:
+    """References first."""
     styles: Styles = {}
-    for index, name in enumerate(curves.loc[curves["reference"].astype(bool), "curve"].unique()):
-        dashes = _REFERENCE_DASHES[index % len(_REFERENCE_DASHES)]
-        styles[name] = {
-            "color": "black" if index < len(_REFERENCE_DASHES) else "0.5",
-            "linestyle": dashes,
-            "linewidth": 1,
-        }
-    for index, name in enumerate(curves.loc[~curves["reference"].astype(bool), "curve"].unique()):
-        styles[name] = line_style(index)
+    firsts = curves.drop_duplicates("curve").sort_values(["reference", "style"], ascending=[False, True])
+    for name, index, reference in zip(firsts["curve"], firsts["style"].astype(int), firsts["reference"], strict=True):
+        rounds, dashes = divmod(index, len(_REFERENCE_DASHES))
+        level = {"color": "0.5" if rounds else "black", "linestyle": _REFERENCE_DASHES[dashes], "linewidth": 1}
+        styles[name] = level if reference else line_style(index)
     return styles
 
 
@@ -147,7 +152,7 @@ def _draw(ax: Axes, curves: pd.DataFrame, x: str, y: str, styles: Styles) -> dic
         else:
             handles[name] = ax.plot(xs, ys, **style)[0]
             ax.errorbar(xs, ys, spread, fmt="none", ecolor=style["color"], elinewidth=0.7, capsize=2, capthick=0.7)
-    drawn = curves[~curves["reference"].astype(bool)] if x in SIZES else curves
+    drawn = curves[~curves["reference"]] if x in SIZES else curves
     for axis, column, set_scale in ((ax.xaxis, x, ax.set_xscale), (ax.yaxis, y, ax.set_yscale)):
         axis.set_label_text(TITLES.get(column, column), parse_math=False)
         if column in names:
@@ -158,7 +163,7 @@ def _draw(ax: Axes, curves: pd.DataFrame, x: str, y: str, styles: Styles) -> dic
             set_scale("log", base=2)
             axis.set_major_formatter(ticker.FuncFormatter(_size_text))
             if drawn[column].max() < 4 * drawn[column].min():
-                axis.set_ticks(np.unique(np.quantile(drawn[column], [0, 0.5, 1], method="nearest")))
+                axis.set_ticks(np.unique(np.geomspace(drawn[column].min(), drawn[column].max(), 3)))
     tidy(ax)
     return handles
 

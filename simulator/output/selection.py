@@ -18,11 +18,8 @@ def require(frame: pd.DataFrame, *columns: str) -> None:
 
 def conditions(results: pd.DataFrame) -> list[str]:
     """The columns that say under what conditions a row ran: the swept keys and the SNR."""
-    return [
-        name
-        for name in results
-        if "." in name or (name in Scenario.model_fields and name not in [*RESULT_COLUMNS, "baseline"])
-    ] + ["snr_db"]
+    sections = Scenario.model_fields.keys() - {*RESULT_COLUMNS, "baseline"}
+    return [*(name for name in results if ("." in name or name in sections) and name != "link.snr_db"), "snr_db"]
 
 
 def select(results: pd.DataFrame, where: dict[str, Any]) -> pd.DataFrame:

@@ -26,14 +26,19 @@ def savings_lines(savings: pd.DataFrame) -> list[str]:
     for (*values, series, baseline, metric), found in rows.groupby(
         [*swept, "series", "baseline", "metric"], sort=False
     ):
-        shares = [
-            f"{row.saved_percent:z.0f}"
-            + (f" ± {row.saved_percent_ci:.0f}" if pd.notna(row.saved_percent_ci) else "")
-            + f"% of {row.baseline_bits:.0f}"
-            for row in found.sort_values("baseline_bits").itertuples()
-        ]
         where = [*map(condition_text, swept, values)]
         where += [condition_text("snr_db", found["snr_db"].iloc[0])] if metric != "sgcs" else []
         place = f" ({', '.join(where)})" if where else ""
-        lines.append(f"At equal {_METRIC_NAMES[metric]}{place}, {series} saves {', '.join(shares)} bits of {baseline}.")
+        against = f"{baseline} at {_span(found['baseline_bits'])} bits"
+        lines.append(f"At equal {_METRIC_NAMES[metric]}{place}, {series} needs {_saving(found)} than {against}.")
     return lines
+
+
+def _saving(rows: pd.DataFrame) -> str:
+    saved, interval = rows["saved_percent"], rows["saved_percent_ci"].max()
+    share, direction = (-saved, "more") if saved.median() < 0 else (saved, "fewer")
+    return f"{_span(share)}% " + (f"(±{interval:.0f}) " if pd.notna(interval) else "") + f"{direction} bits"
+
+
+def _span(values: pd.Series) -> str:
+    return " to ".join(dict.fromkeys(f"{value:z.0f}" for value in (values.min(), values.max())))

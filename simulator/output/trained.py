@@ -12,6 +12,7 @@ from feedback_plugins.files import atomic_path
 from feedback_plugins.weights import read_weights
 from simulator.output.figures import save, training_figure
 from simulator.study.fitting import is_cached, weights_path
+from simulator.study.given_weights import rank_file
 from simulator.study.plan import Plan
 from simulator.study.tables import training_rows
 
@@ -19,10 +20,15 @@ from simulator.study.tables import training_rows
 def weights_files(plan: Plan, folder: Path, overwrite: bool) -> dict[str, Path]:
     """A file for each fit's key, named after its label. Other weights are never in the way."""
     targets: dict[str, Path] = {}
-    for key, fit in plan.fits.items():
-        stem = re.sub(r"[^\w-]+", "_", fit.codec.setting.label).strip("_")
-        target = folder / f"{stem}.npz"
-        targets[key] = target = target.with_stem(f"{stem}_{key[:8]}") if target in targets.values() else target
+    for case in plan.cases:
+        keys = {rank: recipe.weights.stem for rank, recipe in case.recipes.items() if recipe.weights}
+        if not keys or keys[max(keys)] in targets or keys[max(keys)] not in plan.fits:
+            continue
+        stem = re.sub(r"[^\w-]+", "_", case.setting.label).strip("_")
+        if folder / f"{stem}.npz" in targets.values():  # the same label at another point of the sweep
+            stem += "_" + re.sub(r"[^\w-]+", "_", case.point.name)
+        targets |= {key: rank_file(folder / f"{stem}.npz", rank, max(keys)) for rank, key in keys.items()}
+    for key, target in targets.items():
         if target.exists() and not (overwrite or (is_cached(key) and filecmp.cmp(target, weights_path(key), False))):
             raise InputError(f"{target} holds other weights. Choose another --out, or add --overwrite")
     return targets

@@ -75,6 +75,8 @@ def _expand_entry(entry: Any, index: int, folder: Path) -> list[Setting]:
         weights = None
         if str(single.get("weights")).endswith(".npz"):
             weights = (folder / Path(single.pop("weights")).expanduser()).resolve()
+        elif "weights" in single and "weights" not in params_class.model_fields:
+            raise InputError(f"{key}.weights: should be an .npz file that `csilink train --out` wrote")
         params = validated(params_class, single, folder, key).model_dump(exclude_unset=True)
         settings.append(Setting(codec_id, params, label, label, tuple(lists), weights, index))
     return settings

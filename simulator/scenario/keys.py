@@ -1,7 +1,6 @@
 """Dotted keys into plain data, and values as short text."""
 
 from collections.abc import Iterator
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +42,7 @@ def as_text(key: str, value: Any) -> str:
     if isinstance(value, bool) or value is None:
         return str(value).lower()
     if isinstance(value, float):
-        fraction = Fraction(value).limit_denominator(4096)
-        if key.endswith("ratio") and fraction.numerator == 1 and abs(fraction - value) < 1e-12:
-            return str(fraction)
-        return f"{value:.10g}"
+        if key.endswith("ratio") and 0 < value < 1 and abs(1 - value * round(1 / value)) < 1e-8:
+            return f"1/{round(1 / value)}"
+        return f"{value:.9g}"
     return value.name if isinstance(value, Path) else str(value)

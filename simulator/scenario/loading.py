@@ -61,13 +61,18 @@ def load_with_origin(scenario: ScenarioLike, overrides: Sequence[str] = ()) -> t
         given = dict(scenario)
     else:
         path = _find(scenario)
-        origin, folder = Origin(path.stem, str(scenario)), path.resolve().parent
+        origin = Origin(path.stem, str(scenario))
+        folder = folder if path in bundled().values() else path.resolve().parent
         with origin.locating():
             given, origin.lines = _read(path)
     for override in overrides:
         key, value = read_assignment(override)
         try:
             given = with_value(given, key, value)
+            if isinstance(given.get("sweep"), dict):  # a key that is set is no longer swept
+                given["sweep"] = {
+                    name: each for name, each in given["sweep"].items() if not f"{name}.".startswith(f"{key}.")
+                }
         except InputError as error:
             raise InputError(f"{override}: {error}") from None
         origin.lines = {name: line for name, line in origin.lines.items() if not name.startswith(f"{key}.")} | {key: 0}

@@ -48,7 +48,9 @@ def _describe(problem: Mapping[str, Any], given: Any) -> tuple[list[str], str]:
         return [*key, unknown[1]] if unknown else key, text
     if kind in ("model_type", "model_attributes_type", "dict_type"):
         return key, f"should be a mapping of keys to values, not {found}"
-    return key, f"{problem['msg'].removeprefix('Input ')}, not {found}"
+    sweeps = isinstance(problem["input"], list | dict) and kind in ("int_type", "float_type", "list_type")
+    hint = ". To vary a key, write it with dots under `sweep`, as in `sweep: {link.users: [1, 2]}`" * sweeps
+    return key, f"{problem['msg'].removeprefix('Input ')}, not {found}{hint}"
 
 
 def _quoted(choices: str) -> list[str]:

@@ -11,6 +11,7 @@ from feedback_plugins.params import Number, Params
 from simulator.channels.arrays import Arrays, BsArray, UeArray
 from simulator.channels.config import ChannelConfig
 from simulator.link.config import EstimationConfig, LinkConfig, UplinkConfig, check_link
+from simulator.streams import validation_count
 
 MAX_DROPS = 10**8
 MAX_DROP_ENTRIES = 2**29  # 4 GB of complex64
@@ -33,7 +34,7 @@ class Drops(Params):
 
     @property
     def validation_count(self) -> int:
-        return self.validation or min(max(self.train // 10, 1), 2000)
+        return self.validation or validation_count(self.train)
 
 
 class Ofdm(Params):
@@ -99,6 +100,11 @@ class Scenario(Params):
             rx=self.ue.antennas,
             rank=self.link.ranks(self.ue.antennas)[-1],
         )
+
+    @property
+    def link_settings(self) -> tuple[LinkConfig, EstimationConfig, UplinkConfig, int]:
+        """What a `Chain` takes besides the setup."""
+        return self.link, self.estimation, self.uplink, self.feedback.warmup
 
     @property
     def drop_entries(self) -> int:

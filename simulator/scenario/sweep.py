@@ -1,12 +1,14 @@
 """A scenario's `sweep` as single points."""
 
+import contextlib
 import itertools
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from feedback_plugins.errors import InputError
-from feedback_plugins.params import Params
+from feedback_plugins.params import Params, read_fraction
 from simulator.scenario.keys import as_text, flattened, with_value
 from simulator.scenario.problems import validated
 from simulator.scenario.schema import Scenario
@@ -50,7 +52,9 @@ def expand_sweep(scenario: Scenario) -> list[Point]:
 def _point(base: dict[str, Any], values: dict[str, Any], scenario: Scenario) -> Point:
     try:
         for key in sorted(values, key=len):  # a section before the keys in it
-            base = with_value(base, key, values[key])
+            inner = values[key].items() if isinstance(values[key], dict) and values[key] else ()
+            for name, value in [(f"{key}.{name}", value) for name, value in inner] or [(key, values[key])]:
+                base = with_value(base, name, value)
         single = validated(Scenario, base, scenario.folder)
     except InputError as error:
         raise InputError(f"sweep: at {Point(scenario, values).name}: {error}") from None
@@ -63,6 +67,8 @@ def _cell(scenario: Scenario, key: str, given: Any) -> Any:
     for step in key.split("."):
         read = getattr(read, step, None) if isinstance(read, Params) else None
     read = read[0] if isinstance(read, tuple) and len(read) == 1 else read
+    with contextlib.suppress(ValueError):
+        given = read_fraction(given)
     for value in (read, given):
         if type(value) in (int, float):
             return value
@@ -77,7 +83,20 @@ def resolved(scenario: Scenario, points: list[Point]) -> dict[str, Any]:
     """The scenario as JSON data, with every default written out that all its points share."""
     data = scenario.model_dump(mode="json", exclude_unset=True)
     whole = [dict(flattened(point.scenario.model_dump(mode="json", exclude=_NOT_SWEPT))) for point in points]
+    from_file = any(point.scenario.channel.model == "file" for point in points)  # whose split follows what is unset
     for key, value in whole[0].items():
-        if all(key in other and other[key] == value for other in whole):
+        if not (from_file and key.startswith("drops.")) and all(
+            key in other and other[key] == value for other in whole
+        ):
             data = with_value(data, key, value)
-    return {name: data[name] for name in Scenario.model_fields if name in data}
+    return {name: _anchored(name, data[name], scenario.folder) for name in Scenario.model_fields if name in data}
+
+
+def _anchored(key: str, value: Any, folder: Path) -> Any:
+    """With absolute paths also in codec entries and swept values, which are still as the user wrote them."""
+    if isinstance(value, dict):
+        return {name: _anchored(str(name), item, folder) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_anchored(key, item, folder) for item in value]
+    is_path = isinstance(value, str) and key.endswith(("path", "weights"))
+    return str((folder / Path(value).expanduser()).resolve()) if is_path else value

@@ -71,7 +71,8 @@ def _matches(values: np.ndarray, baselines: int) -> Iterator[tuple[int, Row]]:
     curves = slice(baselines), slice(baselines, count)
     for anchors, other in (curves, curves[::-1]):
         reach = means[1, other]
-        within = [anchor for anchor in range(count)[anchors] if reach.min() <= means[1, anchor] <= reach.max()]
+        rising = [anchors.indices(count)[0] + at for at in _rising(values[:, anchors])]
+        within = [anchor for anchor in rising if reach.min() <= means[1, anchor] <= reach.max()]
         for anchor in within:
             pair = bits[:, anchor], bits_to_reach(quality[:, anchor], bits[:, other], quality[:, other])
             baseline_bits, own_bits = pair if anchor < baselines else pair[::-1]
@@ -89,6 +90,23 @@ def _matches(values: np.ndarray, baselines: int) -> Iterator[tuple[int, Row]]:
             )
         if within:
             return
+
+
+def _rising(values: np.ndarray) -> list[int]:
+    """The cases of a curve [bits or quality, case, drop] that clearly beat every cheaper one, and that the next dearer
+    one does not merely equal. Where a curve is flat, as on the highest MCS, its bits say nothing of what is needed."""
+    order, quality = np.argsort(values[0].mean(axis=-1)).tolist(), values[1]
+
+    def gain(case: int, other: int) -> tuple[float, float]:
+        difference = quality[case] - quality[other]
+        return difference.mean(), np.nan_to_num(half_width(difference)).item()
+
+    return [
+        case
+        for at, case in enumerate(order)
+        if all(mean > spread for mean, spread in (gain(case, cheaper) for cheaper in order[:at]))
+        and all(abs(mean) > spread for mean, spread in (gain(dearer, case) for dearer in order[at + 1 : at + 2]))
+    ]
 
 
 def bits_to_reach(target: np.ndarray, bits: np.ndarray, quality: np.ndarray) -> np.ndarray:

@@ -5,8 +5,7 @@ import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from feedback_plugins.checks import ContractError
-from feedback_plugins.errors import InputError
+from feedback_plugins.errors import ContractError, InputError
 
 if TYPE_CHECKING:
     import pandas as pd

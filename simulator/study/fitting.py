@@ -14,9 +14,10 @@ import numpy as np
 from filelock import FileLock
 
 from feedback_plugins.codeword import CodewordCodec
-from feedback_plugins.contract import Codec, TrainingData, Weights
+from feedback_plugins.contract import Codec, TrainingData, Weights, verified_weights
 from feedback_plugins.dimensions import View
 from feedback_plugins.weights import read_weights, write_weights
+from simulator.channels.model import Span
 from simulator.link.config import EstimationConfig
 from simulator.streams import Links
 from simulator.study.failures import blame
@@ -57,6 +58,7 @@ class Fit:
     """Train one codec. `codec.weights`, if set, are the user's, and only the analogue moments are still to be found.
 
     data_key: a hash of the training drops. family_key: of those and the codec's source.
+    span: where in a file they lie, so that no later study tests these weights on them.
     """
 
     key: str
@@ -66,6 +68,7 @@ class Fit:
     splits: tuple[TrainingSplit, TrainingSplit]
     estimation: EstimationConfig
     analog: bool
+    span: Span | None
 
     @property
     def files(self) -> list[Path]:
@@ -97,9 +100,7 @@ class Fit:
     def _fit(self, codec: Codec, data: TrainingData, files: Files) -> Weights:
         given = self.codec.weights
         weights = read_weights(files.get(given, given))[0] if given else codec.fit(data) if codec.trains else {}
-        for name, value in weights.items():
-            if np.asarray(value).dtype.kind in "fc" and np.isnan(value).any():
-                raise ValueError(f"fit returned NaN in '{name}'")
+        weights = verified_weights(weights)
         if self.analog and isinstance(codec, CodewordCodec):
             from simulator.link.analog import fit_moments
 
@@ -110,7 +111,8 @@ class Fit:
         return weights
 
     def _header(self, codec: Codec) -> dict[str, Any]:
-        return {"codec": codec.id, "params": codec.params.model_dump(mode="json"), "setup": asdict(codec.setup)}
+        params = codec.params.model_dump(mode="json")
+        return {"codec": codec.id, "params": params, "setup": asdict(codec.setup), "trained_on": self.span}
 
     def _data(self, codec: Codec, checkpoints: Path, progress: Progress) -> TrainingData:
         for stale in [key for key in _views if key[0] != self.data_key]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sys
+import uuid
 from dataclasses import asdict, is_dataclass
 from functools import cache, lru_cache
 from importlib import metadata
@@ -11,6 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from feedback_plugins.contract import Codec
 from feedback_plugins.errors import InputError
 from feedback_plugins.registry import codec_class, plugin_of
 from feedback_plugins.version import VERSION
@@ -51,10 +53,17 @@ def code_digest(codec_id: str) -> str:
     plugin = plugin_of(codec_id)
     sources: set[Path] = set()
     for cls in codec_class(codec_id).__mro__:
-        module = sys.modules[cls.__module__]
-        if module.__spec__ and module.__spec__.has_location and module.__package__ != "feedback_plugins":
-            path = Path(module.__spec__.origin or "")
-            sources |= set(path.parent.glob("*.py")) if module.__package__ else {path}
+        module, top = (sys.modules.get(name) for name in (cls.__module__, cls.__module__.partition(".")[0]))
+        if not issubclass(cls, Codec) or (plugin and cls.__module__ == codec_class(codec_id).__module__):
+            continue
+        if cls.__module__ == "__main__" or not getattr(module, "__file__", None):
+            # A script's or notebook's class may depend on anything in it, so nothing is ever reused.
+            return uuid.uuid4().hex
+        path = Path(getattr(module, "__file__", ""))
+        if cls.__module__.startswith("feedback_plugins."):
+            sources |= set(path.parent.glob("*.py")) if path.parent.name != "feedback_plugins" else set()
+        else:
+            sources |= {path, *(file for root in getattr(top, "__path__", []) for file in Path(root).rglob("*.py"))}
     return digest(plugin and hashlib.sha256(plugin.source).hexdigest(), sorted(sources))
 
 

@@ -1,14 +1,14 @@
 """A scenario as the work that it asks for. Planning checks everything, and simulates nothing."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from feedback_plugins.contract import Codec
 from feedback_plugins.errors import InputError, suggest
 from feedback_plugins.registry import plugin_of
 from feedback_plugins.version import VERSION
-from feedback_plugins.weights import read_weights
+from simulator.channels.model import Span
 from simulator.link.config import check_codec_fits, goes_analog
 from simulator.scenario.codecs import Setting, expand_codecs
 from simulator.scenario.loading import ScenarioLike, load_with_origin
@@ -18,8 +18,10 @@ from simulator.streams import Links, Split
 from simulator.study.columns import RESULT_COLUMNS
 from simulator.study.failures import blame
 from simulator.study.fitting import Fit, TrainingSplit, weights_path
+from simulator.study.given_weights import check_weights, rank_file
 from simulator.study.hashing import code_digest, digest, versions
 from simulator.study.recipes import ChannelRecipe, CodecRecipe
+from simulator.study.splits import testing_channels, training_channels
 
 MAX_CASES = 50_000
 
@@ -55,6 +57,8 @@ class Plan:
     cases: list[Case] = field(default_factory=list)
     fits: dict[str, Fit] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    #: By codec id, a hash of its source.
+    code: dict[str, str] = field(default_factory=dict)
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -81,6 +85,7 @@ class _PointPlanner:
     def __init__(self, plan: Plan, point: Point) -> None:
         self.plan, self.point, self.scenario = plan, point, point.scenario
         self.setup = point.scenario.setup
+        self.learned_from: list[Span] = []
 
     def add(self, settings: list[Setting]) -> None:
         scenario = self.scenario
@@ -88,7 +93,7 @@ class _PointPlanner:
         trains = any(
             self._needs_fit(setting, codec) for setting, codecs in zip(settings, built, strict=True) for codec in codecs
         )
-        channels = ChannelRecipe(scenario.channel, self.setup, scenario.arrays, trains and not scenario.train_channel)
+        channels = testing_channels(scenario, trains, self.learned_from)
         source = channels.source()
         for note in source.notes():
             self.plan.note(note)
@@ -96,10 +101,9 @@ class _PointPlanner:
         group = digest(
             source.fingerprint(), self.setup, scenario.seed, scenario.link.users, versions(numeric_only=True)
         )
-        link = scenario.link, scenario.estimation, scenario.uplink, scenario.feedback.warmup
         for setting, codecs in zip(settings, built, strict=True):
             recipes = {codec.setup.rank: self._recipe(setting, codec) for codec in codecs}
-            key = digest(group, link, [recipe.key for recipe in recipes.values()])
+            key = digest(group, scenario.link_settings, [recipe.key for recipe in recipes.values()])
             traits = codecs[-1].causal, codecs[-1].ratio, codecs[-1].reference
             self.plan.cases.append(Case(key, group, self.point, setting, channels, drops, recipes, *traits))
 
@@ -111,19 +115,24 @@ class _PointPlanner:
             lower = self.scenario.link.ranks(self.setup.rx)[:-1] if codec.view == "eigenvectors" else []
             codecs = [*(setting.build(replace(self.setup, rank=rank)) for rank in lower), codec]
             for each in codecs if setting.weights else []:
-                _check_weights(setting.weights or Path(), each)
+                self.learned_from += check_weights(self._weights(setting, each) or Path(), each)
         except Exception as error:
             where = f" at {self.point.name}" if self.point.columns else ""
             raise InputError(f"codecs.{setting.entry}: {setting.label}{where}: {blame(error)}") from None
         return codecs
 
+    def _weights(self, setting: Setting, codec: Codec) -> Path | None:
+        return setting.weights and rank_file(setting.weights, codec.setup.rank, self.setup.rank)
+
     def _needs_fit(self, setting: Setting, codec: Codec) -> bool:
         return (codec.trains and not setting.weights) or goes_analog(codec, self.scenario.uplink)
 
     def _recipe(self, setting: Setting, codec: Codec) -> CodecRecipe:
-        code = digest(setting.id, code_digest(setting.id), VERSION)
-        own = digest(code, codec.params, setting.weights)
-        recipe = CodecRecipe(setting, codec.setup, plugin_of(setting.id), digest(own, codec.setup), setting.weights)
+        if setting.id not in self.plan.code:
+            self.plan.code[setting.id] = digest(setting.id, code_digest(setting.id), VERSION)
+        code, weights = self.plan.code[setting.id], self._weights(setting, codec)
+        own = digest(code, codec.params, weights)
+        recipe = CodecRecipe(setting, codec.setup, plugin_of(setting.id), digest(own, codec.setup), weights)
         if not self._needs_fit(setting, codec):
             return recipe
         # What a codec cannot see is left out of its training, so that a sweep of it trains once.
@@ -133,8 +142,10 @@ class _PointPlanner:
             rank=codec.setup.rank if codec.view == "eigenvectors" else 1,
         )
         scenario = self.scenario
-        channels = ChannelRecipe(scenario.train_channel or scenario.channel, setup, scenario.arrays, trains=True)
+        channels = training_channels(scenario, setup)
         source = channels.source()
+        for note in source.notes() if scenario.train_channel else []:
+            self.plan.note(note)
         wanted: dict[Split, int] = {"train": scenario.drops.train, "validation": scenario.drops.validation_count}
         train, validation = (
             Links(scenario.seed, split, 0, self._count(split, source.available(split), count))
@@ -144,9 +155,8 @@ class _PointPlanner:
         analog = goes_analog(codec, scenario.uplink)
         key = digest(data_key, own, analog)
         splits = TrainingSplit(channels, train), TrainingSplit(channels, validation)
-        fit = Fit(
-            key, data_key, digest(data_key, code), replace(recipe, setup=setup), splits, scenario.estimation, analog
-        )
+        training = splits, scenario.estimation, analog, source.span("train")
+        fit = Fit(key, data_key, digest(data_key, code), replace(recipe, setup=setup), *training)
         self.plan.fits.setdefault(key, fit)
         return replace(recipe, key=digest(key, codec.setup), weights=weights_path(key))
 
@@ -164,28 +174,6 @@ class _PointPlanner:
         if count < wanted and split in self.scenario.drops.model_fields_set:
             self.plan.note(f"drops.{split} asks for {wanted:,}, but the channel has {count:,}.")
         return count
-
-
-def _check_weights(path: Path, codec: Codec) -> None:
-    header = read_weights(path, header_only=True)[1]
-    if header.get("codec") != codec.id:
-        raise InputError(f"{path.name} holds weights of '{header.get('codec')}'")
-    sizes = [
-        "rows",
-        "columns",
-        "polarizations",
-        *{
-            "angular_delay": ["rx", "taps", "first_tap"],
-            "eigenvectors": ["rank", "subbands"],
-            "frequency": ["rx", "subcarriers"],
-        }[codec.view],
-    ]
-    sizes += ["delay_s"] * codec.predicts + ["reports"] * (not codec.causal)
-    ours = codec.params.model_dump(mode="json", exclude={"train"}) | {name: asdict(codec.setup)[name] for name in sizes}
-    theirs = header["setup"] | header["params"]
-    for name, value in ours.items():
-        if theirs.get(name, value) != value:
-            raise InputError(f"{path.name} was trained with {name} = {theirs[name]}, not {value}")
 
 
 def _check_references(plan: Plan) -> None:

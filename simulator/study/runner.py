@@ -66,11 +66,12 @@ def execute(plan: Plan, store: Store, pool: Pool) -> tuple[list[Case], dict[str,
         for case in plan.cases
     ]
     failures: dict[str, str] = {}
+    notes_before = len(plan.notes)
     try:
         while True:
             failures |= train(plan, _unfinished(cases, store, failures), pool)
             _score(_unfinished(cases, store, failures), store, pool, failures)
-            wide = {id(case.point) for case in cases if case.key not in failures and _too_wide(case, store)}
+            wide = {id(case.point) for case in cases if case.key not in failures and _too_wide(case, store, plan)}
             grown = [
                 replace(case, drops=min(2 * case.drops, whole.drops)) if id(case.point) in wide else case
                 for case, whole in zip(cases, plan.cases, strict=True)
@@ -82,7 +83,8 @@ def execute(plan: Plan, store: Store, pool: Pool) -> tuple[list[Case], dict[str,
         clear_shelf()
     if wide:
         plan.note(f"{len(wide)} point(s) ran all their test drops without reaching drops.until.half_width.")
-        say(plan.notes[-1])
+    for note in plan.notes[notes_before:]:
+        say(note)
     finished = [case for case in cases if case.key not in failures]
     return finished, {case.name: failures[case.key] for case in cases if case.key in failures}
 
@@ -91,11 +93,13 @@ def _unfinished(cases: list[Case], store: Store, failures: dict[str, str]) -> li
     return [case for case in cases if case.key not in failures and store.missing(case.key, case.drops)]
 
 
-def _too_wide(case: Case, store: Store) -> bool:
+def _too_wide(case: Case, store: Store, plan: Plan) -> bool:
     until = case.point.scenario.drops.until
     if until is None:
         return False
     values = linearized(store.get(case.key, case.drops), until.column)
+    if values is None and not case.reference:
+        plan.note(f"{case.setting.label} has no {until.column}, so drops.until does not wait for it.")
     return values is not None and not np.all(half_width(values) <= until.half_width)
 
 
@@ -128,11 +132,9 @@ def _tasks(cases: list[Case], gaps: dict[str, list[range]], failures: dict[str, 
         for start in range(0, max(case.drops for case in members), size):
             entries: dict[range, list[Entry]] = defaultdict(list)
             for case in (case for case in members if case.key not in failures):
-                own = case.point.scenario
                 for gap in gaps[case.key]:
                     if part := range(max(gap.start, start), min(gap.stop, start + size)):
-                        link = own.link, own.estimation, own.uplink, own.feedback.warmup
-                        entries[part].append(Entry(case.key, link, case.recipes))
+                        entries[part].append(Entry(case.key, case.point.scenario.link_settings, case.recipes))
             for part, sharing in entries.items():
                 links = Links(scenario.seed, "test", part.start * users, part.stop * users)
                 yield Scoring(group, channels, links, users, sharing)

@@ -2,12 +2,11 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator
 
 from feedback_plugins.dimensions import Setup
-from feedback_plugins.errors import InputError
 from feedback_plugins.params import Number
 from simulator.channels.arrays import Arrays
 from simulator.channels.files.pool import Pool, Reading, open_pools
@@ -17,8 +16,6 @@ from simulator.streams import Split
 
 if TYPE_CHECKING:
     from simulator.channels.model import ChannelModel
-
-_RESOURCE_BLOCK = 12  # subcarriers
 
 
 class FileOptions(ChannelOptions):
@@ -69,8 +66,6 @@ class FileOptions(ChannelOptions):
         tx = per_column * bs["columns"] if "columns" in bs else CSINET_SIZES[1]
         packed = given.get("ue", {}).get("antennas", 1), tx, feedback.get("taps", CSINET_SIZES[2])
         pools = self.pools(packed, feedback.get("reports", 1))
-        if "train" not in pools and (given.get("train_channel") or {}).get("path") == self.path:
-            raise InputError("train_channel.path: it has the test drops. Remove train_channel to have the file split")
 
         test = pools["test"]
         sections: Sections = {"channel": {}}
@@ -89,6 +84,9 @@ class FileOptions(ChannelOptions):
         if "test" in given.get("drops", {}):
             sections["channel"]["test_links"] = given["drops"]["test"] * users
         return sections
+
+    def for_training_only(self) -> Self:
+        return self.model_copy(update={"test_links": 0})
 
     def check(self, setup: Setup, arrays: Arrays) -> None:
         super().check(setup, arrays)
@@ -112,6 +110,4 @@ def _sizes_of(pool: Pool, given: Sections) -> Sections:
     else:
         sections["ofdm"] = CSINET_BAND | {"subcarriers": max(columns, CSINET_BAND["subcarriers"])}
         sections["feedback"] = {"taps": columns}
-    if (sections["ofdm"] | given.get("ofdm", {}))["subcarriers"] < _RESOURCE_BLOCK:
-        sections["link"] = {"throughput": "none"}
     return sections

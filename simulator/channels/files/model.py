@@ -12,12 +12,11 @@ from simulator.channels.files.config import FileOptions
 from simulator.channels.files.containers import describe, open_container
 from simulator.channels.files.pool import Pool
 from simulator.channels.files.stored import Stored, survey
-from simulator.channels.model import ChannelModel
+from simulator.channels.model import ChannelModel, Span
 from simulator.channels.response import Response
-from simulator.streams import Links, Split
+from simulator.streams import Links, Split, validation_count
 
 HF_ALL = "HF_all"
-_MOST_VALIDATION = 2000
 _COLUMNS = {"frequency": "subcarriers", "eigenvectors": "subbands"}
 
 
@@ -44,6 +43,10 @@ class FileModel(ChannelModel):
 
     def available(self, split: Split) -> int:
         return len(self._splits[split][1]) if split in self._splits else 0
+
+    def span(self, split: Split) -> Span:
+        pool, drops = self._splits[split]
+        return Span(survey(pool.now).digest, int(drops[0]), int(drops[-1]) + 1)
 
     def draw(self, links: Links, times_s: np.ndarray) -> Response:
         pool, drops = self._drops(links)
@@ -89,7 +92,7 @@ class FileModel(ChannelModel):
                 )
             elif domain not in _COLUMNS and split == "train" and self.pools["test"].now.domain in _COLUMNS:
                 notes.append(f"The training drops have only {columns} taps, whichever view a codec trains on.")
-        if self.trains and "train" not in self.pools:
+        if self.trains and "train" not in self.pools and self.available("test"):
             test, validation, train = self.available("test"), self.available("validation"), self.available("train")
             notes.append(
                 f"There is no train_path, so the first {test:,} drops are for testing, the next {train:,} for training "
@@ -117,11 +120,11 @@ class FileModel(ChannelModel):
             return splits
         if "train" not in splits:
             asked = self.options.test_links
-            count = asked if asked and asked <= len(test) - 2 else max(1, len(test) // 5)
+            count = asked if asked is not None and asked <= len(test) - 2 else max(1, len(test) // 5)
             splits["test"], splits["train"] = (test_pool, test[:count]), (test_pool, test[count:])
         if "validation" not in splits:
             pool, train = splits["train"]
-            count = min(max(1, len(train) // 10), _MOST_VALIDATION)
+            count = validation_count(len(train))
             splits["train"], splits["validation"] = (pool, train[:-count]), (pool, train[-count:])
         if not len(splits["train"][1]):
             raise InputError(

@@ -298,8 +298,6 @@ def test_training_files(tmp_path):
         source_of(path, trains=True, axes=AXES, train_path=save(tmp_path, "npz", stem="copy", H=CLEAN)).available(
             "train"
         )
-    with pytest.raises(InputError, match="has the test drops"):
-        source_of(path, axes=AXES, sections={"train_channel": {"model": "file", "path": path, "axes": AXES}})
 
 
 def test_a_delay_takes_later_reports(tmp_path):

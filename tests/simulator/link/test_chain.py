@@ -5,8 +5,8 @@ import pytest
 from scipy import special, stats
 
 from feedback_plugins import views
-from feedback_plugins.checks import ContractError
 from feedback_plugins.dimensions import Setup
+from feedback_plugins.errors import ContractError
 from simulator.link import chain
 
 SMALL = Setup(columns=8, subcarriers=48, spacing_hz=15e3, subbands=4, taps=8, reports=2)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 import simulator
 from simulator.output.csv_files import csv_text, read_csv
+from simulator.output.figures import curve_figure
 
 ODD = "<b>=1+$x_"
 FORMULA = "=1+$a_b$"
@@ -102,3 +103,18 @@ def test_the_report_stands_alone_in_a_browser(results, small, command, tmp_path)
     shown = subprocess.run(arguments, capture_output=True, encoding="utf-8", timeout=300, check=True).stdout
     assert "&lt;b&gt;=1+$x_" in shown and "<b>" not in shown and "<script" not in shown
     assert shown.count("<img") == 4
+
+
+def test_an_overlay_keeps_runs_that_share_no_snr(results):
+    runs = pd.concat([results.assign(run="a"), results.assign(run="b", snr_db=results.snr_db + 1)])
+    labels = {text.get_text() for text in curve_figure(runs, "bits", "rate", {}).legends[0].get_texts()}
+    assert {"a: perfect", "b: perfect"} <= labels
+
+
+def test_a_default_study_can_be_extended_and_a_users_files_are_kept(small, tmp_path):
+    scenario = {key: value for key, value in small.items() if key != "link"} | {"codecs": ["none"]}
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/scenario.yaml").write_text("# mine")
+    simulator.run(scenario, tmp_path / "out", overwrite=True)
+    assert (tmp_path / "out/previous/1/scenario.yaml").read_text() == "# mine"
+    assert len(simulator.run(scenario | {"link": {"snr_db": [0, 10, 20, 30]}}, tmp_path / "out")) == 4

@@ -149,3 +149,9 @@ def test_bundled_scenarios_are_valid_and_fit_the_json_schema(name):
 def test_the_json_schema_refuses_mistakes(small, change):
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(small | change, json_schema())
+
+
+def test_a_sweep_discards_nothing_that_was_asked_for(tmp_path):
+    text = CLEAN + "sweep: {link.users: [1, 2], channel: [{model: umi}, {model: rma}]}"
+    points = [point.scenario for point in plan_of(tmp_path, text, "link.users=4", "channel.speed_kmh=100").points]
+    assert [(each.link.users, each.channel.speed_kmh) for each in points] == [(4, 100)] * 2

@@ -1,3 +1,4 @@
+import importlib
 import json
 
 import numpy as np
@@ -132,3 +133,55 @@ def test_exported_weights_load_in_place_of_training(small, tmp_path, command):
     assert simulator.run(small | {"codecs": [entry]}).rate.tolist() == simulator.run(small).rate[2:4].tolist()
     with pytest.raises(InputError, match=r"was trained with ratio = 0\.25, not 0\.5"):
         make_plan(small | {"codecs": [entry | {"ratio": 0.5}]})
+
+
+def test_a_saturated_curve_gives_no_savings_over_itself(small, tmp_path):
+    twice = [{"id": "top-k", "bits": [64, 256, 512, 1024], "label": label} for label in "ab"]
+    simulator.run(small | {"codecs": twice, "link": {"snr_db": 40}}, tmp_path / "out")
+    np.testing.assert_allclose(simulator.read_results(tmp_path / "out", table="savings").saved_percent, 0, atol=1e-3)
+
+
+def test_nothing_is_tested_on_drops_that_it_was_trained_on(tmp_path, command):
+    for name, drops in (("h", 100), ("copy", 100), ("other", 50)):
+        np.save(tmp_path / f"{name}.npy", gaussian(drops, 4, 24))
+    channel = {"model": "file", "path": "h.npy", "axes": ["drop", "tx", "subcarrier"]}
+    scenario = {"channel": channel, "codecs": ["pca"]}
+    (tmp_path / "s.yaml").write_text(json.dumps(scenario))
+    assert command("train", "s.yaml", "--out", "w")[0] == 0
+    loaded = scenario | {"codecs": [{"id": "pca", "weights": "w/pca.npz"}]}
+    pd.testing.assert_frame_equal(simulator.run(loaded), simulator.run(scenario))
+    with pytest.raises(InputError, match="first 20 at most"):
+        make_plan(loaded | {"drops": {"test": 50}})
+    with pytest.raises(InputError, match="it has the test drops"):
+        make_plan(scenario | {"train_channel": channel | {"path": "copy.npy"}})
+    (fit,) = make_plan(scenario | {"train_channel": channel | {"path": "other.npy"}}).fits.values()
+    assert [len(split.links) for split in fit.splits] == [45, 5]
+
+
+def test_weights_for_every_rank_load_from_one_name(small, tmp_path, command):
+    entry = {"id": "mixture", "bits": 16}
+    scenario = small | {"ue": {"antennas": 2}, "link": {"rank": "auto"}, "codecs": [entry]}
+    (tmp_path / "s.yaml").write_text(json.dumps(scenario))
+    assert command("train", "s.yaml", "--out", "w")[0] == 0
+    loaded = simulator.run(scenario | {"codecs": [entry | {"weights": "w/mixture.npz"}]}, "out")
+    pd.testing.assert_frame_equal(loaded, simulator.run(scenario))
+    assert not make_plan("out/scenario.yaml").fits
+
+
+def test_edited_source_is_never_met_with_old_weights(small, tmp_path, monkeypatch):
+    (tmp_path / "pack/deep").mkdir(parents=True)
+    source = "from feedback_plugins import *\n@register('mine')\nclass Mine(CodewordCodec): pass"
+    for name, text in {"__init__": "", "util": "", "deep/__init__": source}.items():
+        (tmp_path / f"pack/{name}.py").write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    codec = importlib.import_module("pack.deep").Mine
+
+    def key():
+        return next(iter(make_plan(small | {"codecs": [{"id": "mine", "quantizer_bits": 2}]}).fits))
+
+    first = key()
+    assert key() == first
+    (tmp_path / "pack/util.py").write_text("GAIN = 2")
+    assert key() != first
+    codec.__module__ = "__main__"
+    assert key() != key()

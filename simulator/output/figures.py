@@ -37,7 +37,8 @@ def curve_figures(results: pd.DataFrame, chosen: list[dict[str, Any]], where: di
     """By file name, the `chosen` plots (x, y, where), or else the standard ones that have data, for `where`."""
     if not chosen:
         swept = [(key, "rate") for key in conditions(results)[:-1] if results[key].dtype.kind in "fiu"]
-        pairs = [(x, y) for x, y in _STANDARD + swept if x in results and results[[x, y]].notna().all(axis=1).any()]
+        codecs = results if results["reference"].all() else results[~results["reference"].astype(bool)]
+        pairs = [(x, y) for x, y in _STANDARD + swept if x in codecs and codecs[[x, y]].notna().all(axis=1).any()]
         chosen = [{"x": x, "y": y, "where": where or {}} for x, y in pairs]
     drawings: Drawings = {}
     for plot in chosen if len(results) else []:
@@ -60,7 +61,7 @@ def curve_figure(results: pd.DataFrame, x: str, y: str, where: dict[str, Any]) -
 
 def study_figures(tables: Tables, chosen: list[dict[str, Any]]) -> Drawings:
     drawings = curve_figures(tables.frames["results"], chosen)
-    if tables.original is not None and not chosen:
+    if tables.original is not None and tables.pictures and not chosen:
         drawings["angular_delay"] = partial(angular_delay_figure, tables.original, tables.pictures)
     if "training" in tables.frames:
         drawings["training"] = partial(training_figure, tables.frames["training"])

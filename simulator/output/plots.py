@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from feedback_plugins.errors import InputError
 from simulator.output.selection import condition_text, conditions, require
-from simulator.study.columns import METRICS, NMSE_FLOOR_DB, OPTIONAL_METRICS, SIZES
+from simulator.study.columns import METRICS, NMSE_EXACT_DB, OPTIONAL_METRICS, SIZES
 
 TITLES = METRICS | OPTIONAL_METRICS | SIZES | {"snr_db": "SNR (dB)"}
 LOOKS_AHEAD = " (non-causal)"
@@ -124,7 +124,7 @@ def _curves(results: pd.DataFrame, x: str, y: str, told_apart_by: Sequence[str])
         names = rows["run"].astype(str) + ": " + names
     # Numbered before any is left out, so that a codec looks the same in all figures of a study.
     rows = rows.assign(curve=names, style=names.groupby(rows["reference"]).transform(lambda each: each.factorize()[0]))
-    exact = rows[y] < NMSE_FLOOR_DB + 1 if y.startswith("nmse") else False
+    exact = rows[y] < NMSE_EXACT_DB if y.startswith("nmse") else False
     return rows[rows[y].notna() & ~np.array(exact) & (rows[x].notna() | (rows["reference"] & (x in SIZES)))]
 
 

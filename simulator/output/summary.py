@@ -8,14 +8,13 @@ _METRIC_NAMES = {"sgcs": "SGCS", "throughput_mbps": "throughput"}
 
 
 def ranking(results: pd.DataFrame) -> pd.DataFrame:
-    """The rows at the middle SNR, best first within each point of the sweep."""
+    """The rows at the middle SNR, by rate within each point of the sweep. Throughput would tie on the highest MCS."""
     rows = results[results["snr_db"] == middle_snr(results)]
     swept = conditions(rows)[:-1]
-    merit = "throughput_mbps" if rows["throughput_mbps"].notna().all() else "rate"
     point = rows.groupby(swept, sort=False, dropna=False).ngroup() if swept else 0
     return (
         rows.assign(point=point)
-        .sort_values(["point", merit], ascending=[True, False], kind="stable")
+        .sort_values(["point", "rate"], ascending=[True, False], kind="stable")
         .drop(columns="point")
     )
 

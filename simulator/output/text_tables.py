@@ -12,7 +12,7 @@ from rich.text import Text
 
 from simulator.output.selection import require
 from simulator.scenario.keys import as_text
-from simulator.study.columns import NMSE_FLOOR_DB, OPTIONAL_METRICS, RESULT_COLUMNS
+from simulator.study.columns import NMSE_EXACT_DB, OPTIONAL_METRICS, RESULT_COLUMNS
 
 _MAIN_COLUMNS = ["label", "ratio", "bits", "snr_db", "nmse_db", "rho", "sgcs", "rate", "throughput_mbps"]
 _DECIMALS = {"rho": 3, "rho_csinet_125": 3, "sgcs": 3, "bler": 3, "value": 3, "saved_percent": 0, "throughput_mbps": 1}
@@ -55,7 +55,7 @@ def _cell(column: str, row: dict[Any, Any]) -> str:
         return as_text(column, value)
     if column in _WHOLE:
         return f"{value:,.0f}"
-    if column.startswith("nmse") and value < NMSE_FLOOR_DB + 1:
+    if column.startswith("nmse") and value < NMSE_EXACT_DB and "baseline" not in row:
         return "exact"
     if interval is None and column not in _DECIMALS:
         return f"{value:.3g}" if column.endswith(("_ms", "_minutes")) else as_text(column, float(f"{value:.9g}"))

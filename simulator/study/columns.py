@@ -27,6 +27,8 @@ SIZES = {
 }
 #: An exact result, which spreadsheets could not read as -inf.
 NMSE_FLOOR_DB = -300.0
+#: An NMSE below this is float32 rounding. Tables call it exact, and plots leave it out.
+NMSE_EXACT_DB = -110.0
 #: The arrays [epoch] among a codec's weights that make its rows of `training.csv`.
 HISTORY = ("history/train_nmse_db", "history/validation_nmse_db", "history/minutes")
 TEXT_COLUMNS = ["codec", "label", "series"]

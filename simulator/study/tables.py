@@ -38,7 +38,7 @@ def make_tables(plan: Plan, cases: list[Case], store: Store) -> Tables:
             rows["training"] += training_rows(case.point.columns | {"label": case.setting.label}, samples)
             if index == 0 and "picture/original" in samples:
                 tables.original = samples["picture/original"]
-                if not case.reference:
+                if not case.reference or all(each.reference for each in of_point):
                     tables.pictures[case.setting.label] = samples["picture/recovered"]
         baseline = comparisons.baseline_series(of_point, plan.scenario.baseline)
         if baseline is not None:

@@ -9,10 +9,10 @@ codecs:
   - {id: cv-csinet, ratio: 1/16, train: {epochs: 1}}
   - {id: crnet, ratio: 1/16, train: {epochs: 1}}
   - {id: transnet, ratio: 1/16, train: {epochs: 1}}
-  - {id: sae, ratio: 1/16, train: {epochs: 1}}
+  - {id: sae, ratio: 1/16, train: {epochs: [1, 5]}} # one epoch does not get it past its start
   - {id: dbn, ratio: 1/16, train: {epochs: 1}}
   - {id: convlstm-csinet-a, ratio: 1/16, train: {epochs: 1}}
   - {id: igcv2-csinet, ratio: 1/16, train: {epochs: 1}}
   - {id: e3d-csinet, ratio: 1/16, train: {epochs: 1}}
 plots:
-  - {x: label, y: nmse_db}
+  - {x: nmse_db, y: label}

@@ -12,4 +12,4 @@ codecs:
   - {id: convlstm-csinet-b, ratio: 1/16, causal: false, train: {epochs: 1}}
   - {id: convlstm-csinet-c, ratio: 1/16, causal: false, train: {epochs: 1}}
 plots:
-  - {x: label, y: nmse_db}
+  - {x: nmse_db, y: label}

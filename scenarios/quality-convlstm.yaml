@@ -7,4 +7,4 @@ codecs:
   - {id: pca, ratio: 1/16, causal: [true, false]}
   - {id: convlstm-csinet-a, ratio: 1/16, causal: [true, false], train: {epochs: [0, 1]}}
 plots:
-  - {x: label, y: nmse_db}
+  - {x: nmse_db, y: label}

@@ -6,4 +6,4 @@ codecs:
   - {id: pca, ratio: 1/16}
   - {id: csinet, ratio: 1/16, train: {epochs: 5}}
 plots:
-  - {x: label, y: nmse_db}
+  - {x: nmse_db, y: label}

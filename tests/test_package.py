@@ -69,7 +69,9 @@ def test_the_published_json_schema_is_current():
     assert published == json.loads(json.dumps(json_schema())), "run: csilink schema > docs/scenario.schema.json"
 
 
-@pytest.mark.parametrize("folder", sorted((ROOT / "results").glob("*/")), ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "folder", sorted(path.parent for path in ROOT.glob("results/*/run.json")), ids=lambda folder: folder.name
+)
 def test_reference_results_open_and_come_from_a_bundled_scenario(folder):
     labels = {case.setting.label for case in make_plan(folder.name).cases}
     assert set(simulator.read_results(folder).label) == labels

@@ -14,4 +14,4 @@ codecs:
   - {id: csinet, ratio: 1/16, train: {epochs: 1}}
   - {id: convlstm-csinet-a, ratio: 1/16, causal: [true, false], train: {epochs: 1}}
 plots:
-  - {x: nmse_db, y: channel}
+  - {x: nmse_db, y: rate}

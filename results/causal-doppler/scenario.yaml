@@ -43,4 +43,4 @@ sweep:
   - {model: cost2100-indoor, speed_kmh: 3}
   - {model: cost2100-indoor, speed_kmh: 30}
 plots:
-- {x: nmse_db, y: channel}
+- {x: nmse_db, y: rate}

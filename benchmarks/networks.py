@@ -8,17 +8,22 @@ out, the two take turns, and the median call counts. Our inference includes the 
 
 import argparse
 import time
+import timeit
 from collections.abc import Callable
 
 import numpy as np
+from paths import measure
 from stock_network import stock_copy
 
+import simulator
 from feedback_plugins import Setup, create
 from feedback_plugins.codecs.neural.backend import keras
 from feedback_plugins.codecs.neural.inference import Half
 from feedback_plugins.codecs.neural.network import Network
 from feedback_plugins.codecs.neural.optimizer import Optimizer
 from feedback_plugins.codecs.neural.start import with_start
+from simulator.channels.source import ChannelSource
+from simulator.streams import Links
 
 REPORTS = 4
 
@@ -32,6 +37,16 @@ def compare(task: str, stock: Callable[[], object], ours: Callable[[], object], 
             row[column] = time.perf_counter() - began
     stock_rate, our_rate = batch / np.median(seconds[1:], axis=0)
     print(f"{task:9s}  stock {stock_rate:4.0f}  ours {our_rate:4.0f} sequences/s  {our_rate / stock_rate:.1f}×")
+
+
+def compare_paths(stock: Callable[[], object], reports: int) -> None:
+    """The `paths` codec at 256 bits, on COST 2100 indoor channels, against the stock network's inference."""
+    scenario = simulator.load({"channel": {"model": "cost2100-indoor"}, "codecs": ["paths"]})
+    source = ChannelSource(scenario.channel, scenario.setup, scenario.arrays, trains=False)
+    taps = source.draw(Links(0, "test", 0, reports)).now.angular_delay()[:, 0]
+    ours = measure(create("paths", scenario.setup, bits=256), taps)["reports_per_s"]
+    theirs = reports / timeit.timeit(stock, number=1)
+    print(f"paths      stock {theirs:4.0f}  ours {ours:4.0f} reports/s    {ours / theirs:.2f}×")
 
 
 def main() -> None:
@@ -56,6 +71,7 @@ def main() -> None:
 
     sizes = batch, arguments.repeats
     compare("inference", lambda: stock.predict_on_batch(values), lambda: decoder(encoder(values)), *sizes)
+    compare_paths(lambda: stock.predict_on_batch(values), batch * REPORTS)
     compare(
         "training",
         lambda: stock.train_on_batch(values, values),

@@ -30,7 +30,7 @@ class Scored:
     units. `rate` and `throughput_mbps` are sums over users, `bits_max` is a maximum, `blocks` and `block_errors` are
     counts, and `user_rate` is [drop, snr, user].
     recovered: Ĝ, complex64 [link, report, rx, tx, tap] over all reports, or None from eigenvectors.
-    encode_s, decode_s: the calling thread's processor time in the codec.
+    encode_s, decode_s: wall time in the codec, since a network works on threads of its own.
     """
 
     samples: Samples

@@ -51,12 +51,12 @@ class Encoded:
 def encode(encoder: Codec, reports: np.ndarray, as_analog: bool) -> Encoded:
     """From `reports` [link, report, ...]. The encoder never learns what arrived, so any uplink may carry the result."""
     reports = reports.copy()  # a codec that writes into its input must not spoil the others' channels
-    start = time.thread_time()
+    start = time.perf_counter()
     if as_analog:
         assert isinstance(encoder, CodewordCodec)
-        return Encoded(encoder.compress_sequence(reports), reports.shape, time.thread_time() - start)
+        return Encoded(encoder.compress_sequence(reports), reports.shape, time.perf_counter() - start)
     bits = encoder.encode_sequence(reports)
-    encode_s = time.thread_time() - start
+    encode_s = time.perf_counter() - start
     verify_bits(bits, reports.shape)
     return Encoded(bits, reports.shape, encode_s)
 
@@ -80,9 +80,9 @@ def carry(
         size, unit, decode = np.full(received.shape, payload.shape[-1]), "channel_uses", decoder.expand_sequence
         data = analog.send(payload, received, moments, config.analog, links)
     data = data * received[..., None]  # a copy too, since another uplink may carry the same payload
-    start = time.thread_time()
+    start = time.perf_counter()
     decoded = decode(data, received)
-    decode_s = time.thread_time() - start
+    decode_s = time.perf_counter() - start
     verify_decoded(decoded, sent.shape)
     return Feedback(
         hold_last(decoded.astype(np.complex64, copy=False), received), received, size, unit, sent.encode_s, decode_s

@@ -17,6 +17,7 @@ from feedback_plugins.errors import InputError
 from feedback_plugins.registry import codec_class, plugin_of
 from feedback_plugins.version import VERSION
 
+_ROOT = Path(__file__).parents[2]
 _NUMERIC_LIBRARIES = ("numpy", "scipy", "numba", "keras", "tensorflow", "sionna-no-rt")
 _OTHER_LIBRARIES = ("sionna-rt", "jax", "pandas", "matplotlib", "h5py", "pydantic", "distributed")
 
@@ -48,6 +49,13 @@ def _contents_digest(path: Path, *stamp: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+@cache
+def stage_digest(*stages: str) -> str:
+    """Of the source and tables of these parts of `simulator`, as this process first found them."""
+    folders = (_ROOT / "simulator" / stage for stage in stages)
+    return digest(sorted(path for folder in folders for kind in ("*.py", "*.csv") for path in folder.rglob(kind)))
+
+
 def code_digest(codec_id: str) -> str:
     """Of a codec's source: its `--plugin` file, and the packages or lone modules that its classes come from."""
     plugin = plugin_of(codec_id)
@@ -61,7 +69,7 @@ def code_digest(codec_id: str) -> str:
             return uuid.uuid4().hex
         path = Path(getattr(module, "__file__", ""))
         if cls.__module__.startswith("feedback_plugins."):
-            sources |= set(path.parent.glob("*.py")) if path.parent.name != "feedback_plugins" else set()
+            sources |= {*path.parent.glob("*.py"), *(_ROOT / "feedback_plugins/codecs").glob("*.py")}
         else:
             sources |= {path, *(file for root in getattr(top, "__path__", []) for file in Path(root).rglob("*.py"))}
     return digest(plugin and hashlib.sha256(plugin.source).hexdigest(), sorted(sources))

@@ -19,7 +19,7 @@ from simulator.study.columns import RESULT_COLUMNS
 from simulator.study.failures import blame
 from simulator.study.fitting import Fit, TrainingSplit, weights_path
 from simulator.study.given_weights import check_weights, rank_file
-from simulator.study.hashing import code_digest, digest, versions
+from simulator.study.hashing import code_digest, digest, stage_digest, versions
 from simulator.study.recipes import ChannelRecipe, CodecRecipe
 from simulator.study.splits import testing_channels, training_channels
 
@@ -101,9 +101,10 @@ class _PointPlanner:
         group = digest(
             source.fingerprint(), self.setup, scenario.seed, scenario.link.users, versions(numeric_only=True)
         )
+        stages = stage_digest("channels", "link", "metrics")
         for setting, codecs in zip(settings, built, strict=True):
             recipes = {codec.setup.rank: self._recipe(setting, codec) for codec in codecs}
-            key = digest(group, scenario.link_settings, [recipe.key for recipe in recipes.values()])
+            key = digest(group, stages, scenario.link_settings, [recipe.key for recipe in recipes.values()])
             traits = codecs[-1].causal, codecs[-1].ratio, codecs[-1].reference
             self.plan.cases.append(Case(key, group, self.point, setting, channels, drops, recipes, *traits))
 
@@ -151,7 +152,8 @@ class _PointPlanner:
             Links(scenario.seed, split, 0, self._count(split, source.available(split), count))
             for split, count in wanted.items()
         )
-        data_key = digest(source.fingerprint(), setup, train, validation, scenario.estimation)
+        stages = stage_digest("channels", *["link"] * (scenario.estimation.method != "ideal"))
+        data_key = digest(source.fingerprint(), stages, setup, train, validation, scenario.estimation)
         analog = goes_analog(codec, scenario.uplink)
         key = digest(data_key, own, analog)
         splits = TrainingSplit(channels, train), TrainingSplit(channels, validation)

@@ -1,4 +1,4 @@
-description: A ConvlstmCsiNet against the baselines on 3GPP UMa channels, with a small array. About three minutes.
+description: A ConvlstmCsiNet against the baselines on 3GPP UMa channels, with a small array. About two minutes.
 drops: {train: 4000, test: 500}
 channel: {model: uma, carrier_hz: 4e9, speed_kmh: 3}
 bs: {columns: 16}

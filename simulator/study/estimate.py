@@ -20,7 +20,7 @@ def describe(plan: Plan) -> list[str]:
     lines.append(f"Memory: about {_memory_bytes(plan) / 1e9:.1f} GB on {thread_count()} threads, and the codecs' own.")
     if untrained:
         lines.append(
-            f"Training drops: up to {_training_bytes(plan) / 1e9:.1f} GB, mapped from disk while they are used."
+            f"Training drops: up to {_training_bytes(plan) / 1e6:,.0f} MB, mapped from disk while they are used."
         )
     return lines + plan.notes
 

@@ -1,0 +1,46 @@
+description: The four-user study against feedback delay and speed. Codecs that predict, beside the same ones 
+  holding.
+seed: 1
+drops: {train: 2000, test: 60, validation: null, until: null}
+channel: {model: uma, carrier_hz: 4000000000.0, speed_kmh: 3.0, path_loss: false, reference_loss_db: 0.0, time_model: 
+    null, array_errors: null, csinet_rho: false, bs_pattern: '38.901', indoor_probability: null, los: null, 
+    o2i_model: low}
+train_channel: null
+bs: {rows: 2, columns: 8, polarizations: 2, horizontal_spacing: 0.5, vertical_spacing: 0.5}
+ue: {antennas: 1, polarizations: null}
+ofdm: {subcarriers: 624, spacing_hz: 15000.0, subbands: 13}
+feedback: {reports: 8, period_s: 0.005, taps: 16, first_tap: -2, warmup: 4}
+estimation: {method: ideal, snr_db: 20.0, density: 1.0}
+uplink: {loss: 0.0, bit_error_rate: 0.0, crc_bits: 24, analog: null}
+link:
+  snr_db: [20.0]
+  users: 4
+  precoder: rzf
+  granularity: subband
+  rank: 1
+  selection: all
+  throughput: abstraction
+  mcs_table: 2
+  bler_target: 0.1
+  control_symbols: 2
+  dmrs_symbols: 2
+  stop_errors: 20
+  max_blocks: 200
+codecs:
+- perfect
+- {id: nr-etype2, combination: 6}
+- id: e3d-csinet
+  ratio: 1/4
+  predict: [false, true]
+  train: {epochs: 1}
+- id: mixture
+  history: true
+  bits: 256
+  predict: [false, true]
+sweep:
+  channel.speed_kmh: [3, 30]
+  feedback.delay_s: [0, 0.005, 0.01]
+baseline: nr-etype2
+plots:
+- {x: feedback.delay_s, y: throughput_mbps}
+- {x: feedback.delay_s, y: sgcs}

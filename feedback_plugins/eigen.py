@@ -7,6 +7,8 @@ directions, so Lanczos steps find the leading one in a few passes over its sampl
 import numpy as np
 from numba import njit
 
+from feedback_plugins.kernels import inlined
+
 _TOLERANCE = 2e-4  # on the residual, relative to the eigenvalue. SGCS errs by about its square.
 _MAX_STEPS = 48
 _NULL = 1e-9  # an eigenvalue below this share of the trace is rounding error
@@ -61,7 +63,7 @@ def _eigenpairs(frequency: np.ndarray, edges: np.ndarray, widest: int, rank: int
     return vectors, values
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
+@inlined
 def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
     total = np.float32(0)
     for at in range(len(left)):
@@ -69,7 +71,7 @@ def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
     return total
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inlined
 def _apply(rows: np.ndarray, vector: np.ndarray, result: np.ndarray, turned: np.ndarray, other: np.ndarray) -> None:
     """result = Σ row · (rowᴴ vector). `turned` and `other` are scratch."""
     size = len(vector)
@@ -91,7 +93,7 @@ def _apply(rows: np.ndarray, vector: np.ndarray, result: np.ndarray, turned: np.
         result[half + at] += other[at]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inlined
 def _remove(unit: np.ndarray, vector: np.ndarray) -> np.float32:
     """Take the part along `unit` out of `vector`, and return the real part of its coefficient."""
     half = len(unit) // 2
@@ -106,7 +108,7 @@ def _remove(unit: np.ndarray, vector: np.ndarray) -> np.float32:
     return real
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inlined
 def _lanczos(
     rows: np.ndarray, basis: np.ndarray, vector: np.ndarray, turned: np.ndarray, other: np.ndarray, work: np.ndarray
 ) -> float:
@@ -171,7 +173,7 @@ def _leading_pair(
     return value
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inlined
 def _store(vector: np.ndarray, target: np.ndarray) -> None:
     """As a complex unit vector whose largest entry is real and positive."""
     half = len(target)

@@ -57,7 +57,9 @@ def allocate(variances: np.ndarray, bits: int) -> dict[str, np.ndarray]:
     log_deviation = np.log2(variances) / 2
     water = np.max((np.cumsum(log_deviation, axis=1) - _EFFICIENCY * bits) / position, axis=1, keepdims=True)
     rate = log_deviation - water
-    length = np.maximum(np.sum(rate > _LEAST_RATE, axis=1, keepdims=True), 1)
+    # On a flat spectrum no value may reach the least rate, and a lone one could not take all the bits.
+    fewest = np.clip(np.sum(rate > 0, axis=1, keepdims=True), 1, -(-bits // 6) or 1)
+    length = np.maximum(np.sum(rate > _LEAST_RATE, axis=1, keepdims=True), fewest)
     rate = np.where(position <= length, rate, 0)[:, : length.max()]
     lead = min(_LEAD_BITS, bits)
     spent = (bits - lead) * np.cumsum(rate, axis=1) / rate.sum(axis=1, keepdims=True)

@@ -12,6 +12,7 @@ import numpy as np
 from numba import njit
 
 from feedback_plugins.codecs.mixture import tree
+from feedback_plugins.kernels import inlined
 
 _ALIGN_ROUNDS = 3
 
@@ -40,7 +41,7 @@ class Probes(NamedTuple):
     row_start: np.ndarray  # int [row + 1]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inlined
 def _project(residual: np.ndarray, classes: Classes, label: int) -> np.ndarray:
     """The values that a class codes."""
     reals, mean = residual.view(np.float32), classes.mean[label].view(np.float32)
@@ -67,7 +68,7 @@ def _synthesise(values: np.ndarray, predicted: np.ndarray, classes: Classes, lab
     return matrix
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inlined
 def _compare(matrix: np.ndarray, estimate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each column, matrixᴴ estimate and the energy of the estimate."""
     inner, energy = np.zeros(matrix.shape[1], np.complex64), np.zeros(matrix.shape[1], np.float32)
@@ -79,7 +80,7 @@ def _compare(matrix: np.ndarray, estimate: np.ndarray) -> tuple[np.ndarray, np.n
     return inner, energy
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inlined
 def _residual(matrix: np.ndarray, predicted: np.ndarray, estimate: np.ndarray, free_phase: bool) -> np.ndarray:
     """`matrix - predicted`, with each free column first turned to face `estimate`."""
     turns = np.ones(matrix.shape[1], np.complex64)
@@ -116,7 +117,7 @@ def _first_residual(matrix: np.ndarray, predicted: np.ndarray, classes: Classes,
     return _align(matrix, predicted, _residual(matrix, predicted, expected, free_phase), classes, pooled, free_phase)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inlined
 def _score(residual: np.ndarray, classes: Classes, probes: Probes, savings: np.ndarray) -> None:
     """Into `savings` [class]: the energy that each class is expected to remove from the residual."""
     reals, means = residual.view(np.float32), classes.mean.view(np.float32)

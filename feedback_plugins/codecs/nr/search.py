@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit
 
 from feedback_plugins.codecs.nr.pmi import AMPLITUDES, PHASORS, REFERENCE_AMPLITUDES, Pmi, Sizes, tap_phasors
+from feedback_plugins.kernels import inlined
 
 _GRIDS = 3  # orthogonal beam grids that are tried
 _STARTS = 3  # phase alignments that are tried on each
@@ -94,7 +95,7 @@ def _power(value: complex) -> float:
     return value.real**2 + value.imag**2
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inlined
 def _start_factors(target: np.ndarray, start: int, factors: np.ndarray) -> None:
     """Start 0 aligns each subband with the one before; start n takes the phases of the n-th strongest row."""
     rows, subbands = target.shape
@@ -117,7 +118,7 @@ def _start_factors(target: np.ndarray, start: int, factors: np.ndarray) -> None:
         factors[subband] = target[strongest, subband]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inlined
 def _select(
     targets: np.ndarray,
     factors: np.ndarray,
@@ -207,7 +208,7 @@ def _choose_taps(tap_worth: np.ndarray, start: int, window: int, taps: np.ndarra
     return total
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inlined
 def _align(
     target: np.ndarray,
     values: np.ndarray,
@@ -235,7 +236,7 @@ def _align(
     return score
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inlined
 def _quantise(target: np.ndarray, exact: np.ndarray, phasors: np.ndarray, pmi: Pmi, drop: int, layer: int) -> None:
     """Round one layer's coefficients, then move each in turn to the codebook value that fits the others best."""
     (rows, subbands), taps, strongest = target.shape, pmi.taps[drop, layer], pmi.strongest[drop, layer]
@@ -284,7 +285,7 @@ def _quantise(target: np.ndarray, exact: np.ndarray, phasors: np.ndarray, pmi: P
                     pmi.phase[drop, layer, row, tap] = indices[row, tap, 1]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inlined
 def _nearest(value: complex) -> tuple[int, int]:
     """The indices of the nearest amplitude and phase. The amplitude's is -1 if zero is nearer still."""
     phase, reach = 0, 0.0

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from feedback_plugins.codecs.mixture import tree
@@ -40,6 +40,7 @@ def test_a_tree_that_fits_in_the_beam_is_searched_exhaustively():
 
 
 @given(st.integers(1, 150), st.floats(0, 2))
+@example(12, 0.0)
 def test_allocation_spends_every_bit(bits, decay):
     shares = allocate(np.arange(1.0, 101)[None] ** -decay, bits)
     assert shares["width"][0, : shares["length"][0]].sum() == bits

@@ -111,8 +111,8 @@ def write_run(folder: Path, plan: Plan, cases: list[Case], tables: Tables, failu
         for row, (key, drops) in old.get("rows", {}).items()
     ):
         _set_aside(folder, [_MANIFEST, *old["files"]])
-    elif not old and _foreign_files(folder):
-        _set_aside(folder, _foreign_files(folder))
+    elif not old and (foreign := _foreign_files(folder)):
+        _set_aside(folder, foreign)
     plots = [plot.model_dump() for plot in scenario.plots]
     figures = study_figures(tables, plots)
     files = [
@@ -123,7 +123,7 @@ def write_run(folder: Path, plan: Plan, cases: list[Case], tables: Tables, failu
     manifest = {"format_version": FORMAT_VERSION, "name": plan.name, "description": scenario.description}
     manifest |= {"versions": versions(), "notes": plan.notes, "failures": failures, "files": files, "rows": rows}
     # The manifest goes first: after a kill from here on, the folder is still known to be this study's.
-    write_text(folder / _MANIFEST, json.dumps(manifest, ensure_ascii=False, indent=0).replace("\n", " ") + "\n")
+    write_text(folder / _MANIFEST, json.dumps(manifest, ensure_ascii=False) + "\n")
     for stale in set(old.get("files", [])) - set(files):
         (folder / Path(stale).name).unlink(missing_ok=True)
     write_text(folder / "scenario.yaml", write_yaml(resolved(scenario, plan.points)))

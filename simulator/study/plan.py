@@ -115,8 +115,9 @@ class _PointPlanner:
             check_codec_fits(codec, self.scenario.uplink)
             lower = self.scenario.link.ranks(self.setup.rx)[:-1] if codec.view == "eigenvectors" else []
             codecs = [*(setting.build(replace(self.setup, rank=rank)) for rank in lower), codec]
-            for each in codecs if setting.weights else []:
-                self.learned_from += check_weights(self._weights(setting, each) or Path(), each)
+            for each in codecs:
+                if weights := self._weights(setting, each):
+                    self.learned_from += check_weights(weights, each)
         except Exception as error:
             where = f" at {self.point.name}" if self.point.columns else ""
             raise InputError(f"codecs.{setting.entry}: {setting.label}{where}: {blame(error)}") from None

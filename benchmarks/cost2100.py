@@ -1,7 +1,7 @@
 """COST 2100 truncated matrices: speed beside a plain drop-by-drop NumPy version, and the memory of writing a data set.
 
 python benchmarks/cost2100.py [speed | memory]
-python benchmarks/cost2100.py csinet FOLDER    scores the CsiNet authors' indoor weights, which are in FOLDER
+python benchmarks/cost2100.py csinet FOLDER    scores the CsiNet and CRNet authors' indoor weights, which are in FOLDER
 """
 
 import resource
@@ -128,6 +128,7 @@ def csinet(folder):
         {"id": "csinet", "ratio": length / 2048, "weights": Path(folder, f"model_CsiNet_indoor_dim{length}.h5")}
         for length in (128, 32)
     ]
+    codecs += [{"id": "crnet", "weights": path} for path in sorted(Path(folder).glob("*.pth"))]
     channel, link = {"model": "cost2100-indoor", "csinet_rho": True}, {"snr_db": 10, "throughput": "none"}
     table = simulator.run({"channel": channel, "drops": {"test": 4000}, "link": link, "codecs": codecs})
     print(table[["label", "nmse_db", "nmse_db_ci", "rho_csinet_125"]])

@@ -21,13 +21,13 @@ NETWORKS = ["csinet", "cv-csinet", "crnet", "transnet", "sae", "dbn", "convlstm-
 
 def main() -> None:
     setup = Setup(subcarriers=64, reports=4)
-    reports = np.repeat(toy_reports(setup, "angular_delay", 64)[:, :1], 4, axis=1)  # still, so the rota is full
+    reports = toy_reports(setup, "angular_delay", 64)
     klt = fit_klt(TrainingData(reports, reports), 1024, 1024)
     data = TrainingData(reports, reports, shared=lambda key, compute: klt)
     received = np.ones(reports.shape[:2], bool)
     for codec_id in NETWORKS:
         codec = create(codec_id, setup, ratio=1 / 16)
-        tables, basis = fit_start(data, codec.blueprint, rota=True)
+        tables, basis = fit_start(data, codec.blueprint, rota=False)
         codec.load(tables | Network(with_start(codec.blueprint, tables), basis=basis).export())
         encode = partial(codec.encode_sequence, reports)
         decode = partial(codec.decode_sequence, encode().data, received)

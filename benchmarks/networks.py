@@ -3,17 +3,19 @@
     python benchmarks/networks.py [--batch 250] [--repeats 3]
 
 Both run the paper's layout in float32, with batch statistics, dropout and Adam, from the same weights. Tracing is left
-out, the two take turns, and the median call counts. Our inference includes the hand-over of the codewords.
+out, all take turns, and the median call counts. Our inference includes the hand-over of the codewords. The stock
+network runs with its depthwise filters apart and grouped, with XLA and without, and the ratio is to the fastest.
 """
 
 import argparse
-import time
 import timeit
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 
 import numpy as np
 from paths import measure
-from stock_network import stock_copy
+from stock_network import stock_network
 
 import simulator
 from feedback_plugins import Setup, create
@@ -28,15 +30,16 @@ from simulator.streams import Links
 REPORTS = 4
 
 
-def compare(task: str, stock: Callable[[], object], ours: Callable[[], object], batch: int, repeats: int) -> None:
-    seconds = np.zeros((1 + repeats, 2))
-    for row in seconds:
-        for column, call in enumerate((stock, ours)):
-            began = time.perf_counter()
-            call()
-            row[column] = time.perf_counter() - began
-    stock_rate, our_rate = batch / np.median(seconds[1:], axis=0)
-    print(f"{task:9s}  stock {stock_rate:4.0f}  ours {our_rate:4.0f} sequences/s  {our_rate / stock_rate:.1f}×")
+def compare(task: str, stock: dict[str, Callable], ours: Callable[[], object], batch: int, repeats: int) -> str:
+    """Returns the name of the fastest stock version."""
+    calls = stock | {"ours": ours}
+    for call in calls.values():
+        call()
+    seconds = [[timeit.timeit(call, number=1) for call in calls.values()] for _ in range(repeats)]
+    rates = dict(zip(calls, batch / np.median(seconds, axis=0), strict=True))
+    fastest, listed = max(stock, key=rates.get), ", ".join(f"{name} {rate:.0f}" for name, rate in rates.items())
+    print(f"{task}, sequences/s: {listed}. {rates['ours'] / rates[fastest]:.1f}× {fastest}", flush=True)
+    return fastest
 
 
 def compare_paths(stock: Callable[[], object], reports: int) -> None:
@@ -58,23 +61,30 @@ def main() -> None:
 
     codec = create("convlstm-csinet-a", Setup(reports=REPORTS), ratio=1 / 16, causal=False, recipe="paper")
     ours = Network(with_start(codec.blueprint, {"start/window": np.array(REPORTS)}))
-    stock = stock_copy(ours, REPORTS)
-    stock.compile(keras.optimizers.Adam(1e-3), "mse", jit_compile=False)
+    stock = {}
+    for grouped, xla in product([False, True], repeat=2):
+        model = stock_network(codec.id, ours.export(), (REPORTS, 32, 32), dropout=0.3, grouped=grouped)
+        model.compile(keras.optimizers.Adam(1e-3), "mse", jit_compile=xla)
+        stock[("grouped" if grouped else "apart") + (" with XLA" if xla else "")] = model
     encoder, decoder, optimizer = Half(ours, ours.encode), Half(ours, ours.decode), Optimizer(ours)
 
     values = np.random.default_rng(0).normal(0, 0.02, (batch, REPORTS, 2048)).astype(np.float32)
     offsets, weights = np.zeros((batch, REPORTS, 128), np.float32), np.full((batch, REPORTS), 1 / 2048, np.float32)
-    difference = np.abs(stock.predict_on_batch(values) - decoder(encoder(values))).max()
+    maps, decoded = values.reshape(batch, REPORTS, 32, 32, 2) + 0.5, decoder(encoder(values))
+    difference = max(
+        np.abs(each.predict_on_batch(maps).ravel() - 0.5 - decoded.ravel()).max() for each in stock.values()
+    )
     print(
-        f"parameters: stock {stock.count_params():,}, ours {ours.count_params():,}; outputs differ by {difference:.1e}"
+        f"parameters: stock {model.count_params():,}, ours {ours.count_params():,}; outputs differ by {difference:.1e}"
     )
 
     sizes = batch, arguments.repeats
-    compare("inference", lambda: stock.predict_on_batch(values), lambda: decoder(encoder(values)), *sizes)
-    compare_paths(lambda: stock.predict_on_batch(values), batch * REPORTS)
+    predictions = {name: partial(model.predict_on_batch, maps) for name, model in stock.items()}
+    fastest = compare("inference", predictions, lambda: decoder(encoder(values)), *sizes)
+    compare_paths(predictions[fastest], batch * REPORTS)
     compare(
         "training",
-        lambda: stock.train_on_batch(values, values),
+        {name: partial(model.train_on_batch, maps, maps) for name, model in stock.items()},
         lambda: optimizer.step(1, 1e-3, values, offsets, values, weights),
         *sizes,
     )

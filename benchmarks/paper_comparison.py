@@ -2,7 +2,8 @@
 
     python benchmarks/paper_comparison.py
 
-Reads the results of paper-models, paper-indoor, paper-outdoor and causal-doppler, and writes results/paper-comparison.
+First run paper-models, paper-indoor, paper-outdoor and causal-doppler into results/.
+It writes results/paper-comparison.
 """
 
 from pathlib import Path

@@ -46,6 +46,11 @@ class TrainingData:
     #: `shared(key, compute)` runs `compute` once for these drops, this codec id and this JSON `key`, so that the
     #: settings of a sweep share a stage of training that does not depend on the swept parameter.
     shared: Callable[[Any, Callable[[], Weights]], Weights] = field(default=lambda key, compute: compute())
+    #: `lasting(key)` names a file for these drops, this codec id and this JSON `key` that stays in the cache, if there
+    #: is one. A later fit can go on from it.
+    lasting: Callable[[Any], Path | None] = field(default=lambda key: None)
+    #: For a codec that `fine_tunes`: the weights to train on from, in place of a fresh start.
+    given: Weights | None = None
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,8 @@ class Codec:
     #: True promises that coding changes nothing in the instance. All threads then use one encoder and one decoder,
     #: where each would load a pair of its own. The encoder and the decoder are two instances either way.
     shareable: ClassVar[bool] = False
+    #: True if `fit` goes on from `TrainingData.given`. An entry with both `weights` and `train` then does that.
+    fine_tunes: ClassVar[bool] = False
     #: For the estimate of memory, as is `working_bytes`.
     uses_tensorflow: ClassVar[bool] = False
 
@@ -105,9 +112,19 @@ class Codec:
         return {}
 
     @classmethod
+    def stored_params(cls, params: dict[str, Any], revision: int) -> dict[str, Any]:
+        """Today's parameters for weights that this `revision` stored with `params`."""
+        return params
+
+    @classmethod
     def greatest_rank(cls, setup: Setup, params: Any) -> int:
         """At rank auto, how far up to `setup.rank` a codec of eigenvectors lets the UE choose."""
         return setup.rank
+
+    @property
+    def additions(self) -> tuple[str, ...]:
+        """What it adds to the published method whose name it bears. Tables and plots show each after the label."""
+        return ()
 
     @property
     def trains(self) -> bool:

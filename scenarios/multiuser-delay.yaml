@@ -12,7 +12,7 @@ baseline: nr-etype2
 codecs:
   - perfect
   - {id: nr-etype2, combination: 6}
-  - {id: e3d-csinet, ratio: 1/4, predict: [false, true], train: {epochs: 1}}
+  - {id: e3d-csinet, ratio: 1/4, rota: true, predict: [false, true], train: {epochs: 1}}
   - {id: mixture, history: true, bits: 256, predict: [false, true]}
 plots:
   - {x: feedback.delay_s, y: throughput_mbps}

@@ -15,6 +15,6 @@ codecs:
   - {id: paths, bits: 256}
   - {id: mixture, history: [false, true], bits: 256}
   - {id: mixture, history: true, refresh: 4, bits: 256}
-  - {id: convlstm-csinet-a, ratio: 1/16, quantizer_bits: 4, train: {epochs: 1}}
+  - {id: convlstm-csinet-a, ratio: 1/16, quantizer_bits: 4, bypass: true, rota: true, train: {epochs: 1}}
 plots:
   - {x: uplink.loss, y: throughput_mbps}

@@ -12,8 +12,8 @@ codecs:
   - nr-type1
   - {id: nr-etype2, combination: [1, 3, 4, 6, 8]}
   - {id: pca, bits: [64, 128, 256, 512, 1024]}
-  - {id: csinet, ratio: &ratios [1/32, 1/16, 1/8, 1/4], quantizer_bits: 4, train: {epochs: 2}}
-  - {id: convlstm-csinet-a, ratio: *ratios, quantizer_bits: 4, train: {epochs: 2}}
+  - {id: csinet, ratio: &ratios [1/32, 1/16, 1/8, 1/4], quantizer_bits: 4, bypass: true, train: {epochs: 2}}
+  - {id: convlstm-csinet-a, ratio: *ratios, quantizer_bits: 4, bypass: true, rota: true, train: {epochs: 2}}
   - {id: paths, bits: [64, 128, 256, 512]}
   - {id: mixture, history: [false, true], bits: [32, 64, 128, 256]}
 plots:

@@ -11,4 +11,4 @@ codecs:
   - none
   - {id: pca, ratio: [1/4, 1/8, 1/16], quantizer_bits: 5}
   - {id: omp, ratio: [1/4, 1/8, 1/16], quantizer_bits: 5}
-  - {id: convlstm-csinet-a, ratio: [1/4, 1/8, 1/16], quantizer_bits: 5, train: {epochs: 4}}
+  - {id: convlstm-csinet-a, ratio: [1/4, 1/8, 1/16], quantizer_bits: 5, bypass: true, rota: true, train: {epochs: 4}}

@@ -29,6 +29,11 @@ def fit_klt(data: TrainingData, size: int, count: int) -> Weights:
     return data.shared(["klt", size, count], lambda: _fit(data.train, size, count))
 
 
+def real_basis(basis: np.ndarray) -> np.ndarray:
+    """Complex64 [component, size] as the real [2·size, 2·component], for interleaved real and imaginary parts."""
+    return np.stack([basis, 1j * basis], axis=1).view(np.float32).reshape(2 * len(basis), -1).T
+
+
 def klt_bytes(size: int, count: int) -> int:
     """About how much memory `fit_klt` takes."""
     return 8 * size * (4 * size if size <= _FULL_SIZE or 2 * count > size else 8 * count)

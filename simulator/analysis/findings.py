@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 from simulator.metrics.columns import RANK, truncation_matters
+from simulator.progress import listed
+from simulator.study.storing.store import TRAINING_GAIN
 
 _SAME_THROUGHPUT = 0.98
 _HEAVY_GAP_DB, _HEAVY_LOSS_DB = 3, -15
 _FEW_ARRIVALS = 0.5
+_NO_GAIN_DB = 0.05
 
 #: One value, or one for each row of the results.
 type ByRow = float | np.ndarray | pd.Series
@@ -22,6 +25,7 @@ def findings(results: pd.DataFrame, bler_target: ByRow, loss: ByRow, bit_error_r
         *_truncation(results),
         *_arrivals(results, loss, bit_error_rate),
         *_mixed_layers(results),
+        *_idle_training(results),
     ]
 
 
@@ -35,6 +39,17 @@ def chooses_rank(results: pd.DataFrame) -> pd.Series:
     if "link.rank" in results:
         return results["link.rank"] == "auto"
     return pd.Series(RANK.name in results, results.index)
+
+
+def _idle_training(results: pd.DataFrame) -> Iterator[str]:
+    if TRAINING_GAIN in results:
+        idle = results[results[TRAINING_GAIN] < _NO_GAIN_DB]
+        if len(idle):
+            where = " at some points of the sweep" if len(idle) < results["label"].isin(idle["label"]).sum() else ""
+            yield (
+                f"Training added nothing to the start of {listed(list(idle['label'].unique()))}{where}: "
+                f"less than {_NO_GAIN_DB} dB on the validation drops."
+            )
 
 
 def _saturation(results: pd.DataFrame, bler_target: ByRow) -> Iterator[str]:

@@ -13,7 +13,11 @@ from simulator.analysis.savings import savings
 from simulator.metrics.averages import Samples
 from simulator.metrics.columns import BIT_RATIO, BITS, BLER, CHANNEL_USES, COLUMNS, RANK, RESULT_COLUMNS, names_of
 from simulator.study.planning.plan import Case, Plan
-from simulator.study.storing.store import HISTORY, Store
+from simulator.study.storing.store import GAIN, HISTORY, TRAINING_GAIN, Store
+
+#: For each column that names a codec, the column of its additions to the published method. Only a table in which some
+#: codec has any holds it.
+ADDITIONS = {"label": "additions", "series": "additions", "baseline": "baseline_additions"}
 
 
 @dataclass
@@ -43,7 +47,7 @@ def make_tables(plan: Plan, cases: list[Case], store: Store) -> StudyTables:
             if index == 0 and "picture/original" in samples:
                 tables.original = samples["picture/original"]
                 if not case.reference or all(each.reference for each in of_point):
-                    tables.pictures[case.setting.label] = samples["picture/recovered"]
+                    tables.pictures[f"{case.setting.label} {_marks(case)}".strip()] = samples["picture/recovered"]
         baselines, others = comparisons.sides(of_point, plan.scenario.baseline)
         if any(not case.reference for case in others):  # otherwise there was no choice to speak of
             taken[baselines[0].setting.series] = True
@@ -52,6 +56,7 @@ def make_tables(plan: Plan, cases: list[Case], store: Store) -> StudyTables:
             rows["savings"] += savings(baselines, others, compared)
     tables.frames = {"results": _results(plan, rows.pop("results"))}
     tables.frames |= {name: pd.DataFrame(found) for name, found in rows.items() if found}
+    tables.frames = {name: _with_additions(frame, cases) for name, frame in tables.frames.items()}
     tables.notes = _findings(tables.frames["results"], cases) if cases else []
     if taken and plan.scenario.baseline is None:
         names = " or ".join(list(taken)[:3])
@@ -59,6 +64,25 @@ def make_tables(plan: Plan, cases: list[Case], store: Store) -> StudyTables:
             names += ", and so on"
         tables.notes.append(f"The baseline of the comparisons is {names}. Set baseline to choose another.")
     return tables
+
+
+def _marks(case: Case) -> str:
+    return " ".join(f"+{name}" for name in case.additions)
+
+
+def _with_additions(frame: pd.DataFrame, cases: list[Case]) -> pd.DataFrame:
+    """`frame`, with the columns of `ADDITIONS`. A codec's additions may follow the point of the sweep."""
+    swept = [name for name in (cases[0].point.columns if cases else []) if name in frame]
+    marks = {}
+    for case in cases:
+        for name in (case.setting.series, case.setting.label):
+            marks[name, *(str(case.point.columns[key]) for key in swept)] = _marks(case) or None
+    for column, added in ADDITIONS.items():
+        if column in frame and added not in frame:
+            found = [marks.get(tuple(map(str, row))) for row in frame[[column, *swept]].itertuples(index=False)]
+            if any(found):
+                frame = frame.assign(**{added: found})
+    return frame
 
 
 def _needed_to_compare(case: Case, samples: Samples) -> Samples:
@@ -70,6 +94,8 @@ def _needed_to_compare(case: Case, samples: Samples) -> Samples:
 
 def _results(plan: Plan, rows: list[Row]) -> pd.DataFrame:
     names = [*plan.scenario.sweep, *RESULT_COLUMNS, *names_of(plan.scenario.metric_columns)]
+    if any(TRAINING_GAIN in row for row in rows):
+        names.append(TRAINING_GAIN)
     results = pd.DataFrame(rows).reindex(columns=names)
     absent = [column for column in COLUMNS.values() if column.optional and results[column.name].isna().all()]
     if all(point.scenario.link.rank != "auto" for point in plan.points):
@@ -93,6 +119,8 @@ def _result_rows(case: Case, samples: Samples) -> list[Row]:
         summary[BIT_RATIO.name] = summary[BITS.name] / (32 * scenario.setup.real_size())
     fixed = case.point.columns | {"codec": setting.id, "label": setting.label, "series": setting.series}
     fixed |= {"causal": case.causal, "reference": case.reference, "ratio": case.ratio, "drops": case.drops}
+    if GAIN in samples:
+        fixed[TRAINING_GAIN] = float(samples[GAIN])
     return [
         fixed | {"snr_db": snr_db} | {name: values[at] for name, values in summary.items()}
         for at, snr_db in enumerate(scenario.link.snr_db)

@@ -27,6 +27,7 @@ from simulator.output.selection import (
     select,
     sgcs_column,
     shows_truncation,
+    with_marks,
 )
 from simulator.progress import say
 
@@ -147,7 +148,7 @@ def training_figure(training: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(10, 3.6), layout="constrained")
     axes, handles = figure.subplots(1, 2, sharey=True), {}
     drawn: set[tuple] = set()
-    histories = list(training.groupby(["label", *swept], sort=False, dropna=False))
+    histories = list(with_marks(training).groupby(["label", *swept], sort=False, dropna=False))
     for (label, *values), rows in plots.evenly(histories, plots.MOST_CURVES):
         history = label, *rows["validation_nmse_db"]
         if history not in drawn:  # points of a sweep often share their weights

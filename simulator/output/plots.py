@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from feedback_plugins.errors import InputError
-from simulator.output.selection import column_named, condition_text, conditions, require
+from simulator.output.selection import column_named, condition_text, conditions, require, with_marks
 
 LOOKS_AHEAD = " (non-causal)"
 MOST_PANELS = 16
@@ -114,7 +114,7 @@ def tidy(ax: Axes) -> None:
 def _curves(results: pd.DataFrame, x: str, y: str, told_apart_by: Sequence[str]) -> pd.DataFrame:
     """The rows to draw, with each one's curve named in the column `curve` and numbered in `style`."""
     require(results, x, y)
-    rows = results.astype({"reference": bool}).reset_index(drop=True)
+    rows = with_marks(results).astype({"reference": bool}).reset_index(drop=True)
     across, up = column_named(x), column_named(y)
     if not (across.follows_snr or up.follows_snr) and "rank" not in rows and len(rows):
         others = [name for name in ("run", "label", *conditions(results)[:-1]) if name in rows]

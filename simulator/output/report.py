@@ -94,13 +94,13 @@ def _overlays(folders: Sequence[str | Path]) -> dict[str, str]:
 
 def _table(frame: pd.DataFrame) -> dict[str, Any]:
     text = text_tables.readable(frame.head(_MOST_ROWS))
-    notes = [text_tables.LOOKS_AHEAD_NOTE] if text_tables.looks_ahead(text) else []
+    notes = [text_tables.footnote(frame, text)]
     if len(text) < len(frame):
         notes.append(f"The first {len(text):,} of {len(frame):,} rows.")
     return {
         "columns": {column: "text" if text_tables.is_text(text, column) else "number" for column in text},
         "rows": text.to_dict("records"),
-        "note": " ".join(notes),
+        "note": " ".join(notes).strip(),
     }
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from feedback_plugins.errors import InputError, suggest
 from simulator.analysis.findings import chooses_rank
+from simulator.analysis.tables import ADDITIONS
 from simulator.metrics.columns import COLUMNS, LAYER_SGCS, RESULT_COLUMNS, SGCS, Column, truncation_matters
 from simulator.metrics.plugin import METRICS, metric_column
 from simulator.scenario.keys import as_text
@@ -51,6 +52,16 @@ def select(results: pd.DataFrame, where: dict[str, Any]) -> pd.DataFrame:
             raise InputError(f"no row has {column} = {wanted}. {suggest(wanted, cells.unique())}")
         results = results[cells.isin(texts)]
     return results
+
+
+def with_marks(frame: pd.DataFrame) -> pd.DataFrame:
+    """`frame` for people to read: each codec's name is followed by its additions to the published method."""
+    marked = {
+        name: frame[name].astype(str) + frame[added].map(lambda marks: f" {marks}" if isinstance(marks, str) else "")
+        for name, added in ADDITIONS.items()
+        if name in frame and added in frame and len(frame)
+    }
+    return frame.assign(**marked).drop(columns=list(ADDITIONS.values()), errors="ignore")
 
 
 def condition_text(name: str, value: Any) -> str:

@@ -5,7 +5,7 @@ import math
 import pandas as pd
 
 from simulator.analysis.savings import QUALITIES, is_clear
-from simulator.output.selection import column_named, condition_text, conditions, middle_snr
+from simulator.output.selection import column_named, condition_text, conditions, middle_snr, with_marks
 
 
 def ranking(results: pd.DataFrame) -> pd.DataFrame:
@@ -24,7 +24,7 @@ def savings_lines(savings: pd.DataFrame, results: pd.DataFrame) -> list[str]:
     """One sentence for each series, quality, point and direction, at the study's middle SNR."""
     clear = savings.loc[list(map(is_clear, savings["saved_percent"], savings["saved_percent_ci"], strict=True))]
     swept, snr_db, lines = conditions(savings)[:-1], middle_snr(results), []
-    rows = clear[clear["snr_db"] == snr_db]
+    rows = with_marks(clear[clear["snr_db"] == snr_db])
     for (*values, series, baseline, metric), found in rows.groupby(
         [*swept, "series", "baseline", "metric"], sort=False, dropna=False
     ):

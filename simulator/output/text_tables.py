@@ -11,13 +11,15 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from simulator.analysis.tables import ADDITIONS
 from simulator.metrics import columns as metrics
 from simulator.metrics.columns import RESULT_COLUMNS, truncation_matters
-from simulator.output.selection import column_named, plugin_columns, require, shows_truncation
+from simulator.output.selection import column_named, plugin_columns, require, shows_truncation, with_marks
 from simulator.scenario.keys import as_text
+from simulator.study.storing.store import TRAINING_GAIN
 
 #: Of the other tables' own columns.
-_DECIMALS = {"value": 3, "saved_percent": 0}
+_DECIMALS = {"value": 3, "saved_percent": 0, TRAINING_GAIN: 2}
 _COUNTS = {"baseline_bits", "parameters", "encoder_flops", "decoder_flops", "epochs"}
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -33,15 +35,17 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\n": " ",
 }
 LOOKS_AHEAD_NOTE = "† looks ahead at later reports."
+ADDITIONS_NOTE = "A word after + is an addition to the published method."
 
 
 def readable(frame: pd.DataFrame, columns: Sequence[str] = ()) -> pd.DataFrame:
     """The table as text, each value with its interval. By default, the main columns of results, or all of another."""
     require(frame, *columns)
+    frame = with_marks(frame).assign(**{name: frame[name] for name in ADDITIONS.values() if name in columns})
     if not columns:
         columns = [name for name in frame if not name.endswith("_ci")]
         if "codec" in frame:
-            added = plugin_columns(frame)
+            added = [*plugin_columns(frame), TRAINING_GAIN]
             swept = [name for name in columns if name not in (*RESULT_COLUMNS, *added)]
             columns = [*swept, "label", *(column.name for column in _main_columns(frame)), *added]
         columns = [name for name in columns if name in frame and frame[name].notna().any()]
@@ -101,14 +105,20 @@ def is_text(frame: pd.DataFrame, column: str) -> bool:
     return not frame[column].str.fullmatch(r"[-\d.,/e ±]*|exact").all()
 
 
-def looks_ahead(text: pd.DataFrame) -> bool:
-    return "label" in text and bool(text["label"].str.endswith("†").any())
+def footnote(frame: pd.DataFrame, text: pd.DataFrame) -> str:
+    """What the marks mean that `text`, the readable form of `frame`, shows."""
+    notes = []
+    if any(name in text and added in frame and frame[added].notna().any() for name, added in ADDITIONS.items()):
+        notes.append(ADDITIONS_NOTE)
+    if "label" in text and text["label"].str.endswith("†").any():
+        notes.append(LOOKS_AHEAD_NOTE)
+    return " ".join(notes)
 
 
 def to_rich(frame: pd.DataFrame) -> Table:
     text = readable(frame)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, caption_justify="left")
-    table.caption = LOOKS_AHEAD_NOTE if looks_ahead(text) else None
+    table.caption = footnote(frame, text) or None
     for column in text:
         table.add_column(Text(column), justify="left" if is_text(text, column) else "right", no_wrap=True)
     for row in text.itertuples(index=False):
@@ -123,7 +133,8 @@ def to_markdown(frame: pd.DataFrame, columns: Sequence[str] = ()) -> str:
 
     text = readable(frame, columns)
     rule = "|" + "|".join("---" if is_text(text, column) else "--:" for column in text) + "|\n"
-    note = f"\n{LOOKS_AHEAD_NOTE}\n" if looks_ahead(text) else ""
+    note = footnote(frame, text)
+    note = note and f"\n{note}\n"
     return line(text.columns) + rule + "".join(map(line, text.itertuples(index=False))) + note
 
 
@@ -137,6 +148,6 @@ def to_latex(frame: pd.DataFrame, columns: Sequence[str] = ()) -> str:
     text = readable(frame, columns)
     layout = "".join("l" if is_text(text, column) else "r" for column in text)
     body = line(text.columns) + "\\midrule\n" + "".join(map(line, text.itertuples(index=False))) + "\\bottomrule\n"
-    if looks_ahead(text):
-        body += f"\\multicolumn{{{len(layout)}}}{{l}}{{{LOOKS_AHEAD_NOTE.translate(str.maketrans(_LATEX))}}}\n"
+    if note := footnote(frame, text):
+        body += f"\\multicolumn{{{len(layout)}}}{{l}}{{{note.translate(str.maketrans(_LATEX))}}}\n"
     return f"\\begin{{tabular}}{{{layout}}}\n\\toprule\n{body}\\end{{tabular}}\n"

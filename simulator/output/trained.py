@@ -51,7 +51,9 @@ def export_weights(plan: Plan, targets: dict[str, Path]) -> list[Path]:
             with atomic_path(target) as scratch:
                 shutil.copyfile(weights_path(key), scratch)
         written.append(target)
-        history += training_rows({"label": plan.fits[key].codec.setting.label}, read_weights(target)[0])
+        spec = plan.fits[key].codec
+        label = " +".join([spec.setting.label, *spec.build({}).additions])
+        history += training_rows({"label": label}, read_weights(target)[0])
     if history:
         stems = ("training" if number == 1 else f"training-{number}" for number in count(1))
         pairs = ([written[0].with_name(f"{stem}.{kind}") for kind in ("png", "pdf")] for stem in stems)

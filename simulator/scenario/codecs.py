@@ -26,6 +26,7 @@ class Setting:
     label: the id, or the user's label, with the parameters that tell it from its kin. series: the label without the
     parameter that sets the report's size; plots join a series with a line. family: the label with no parameters.
     weights: a file to load in place of training. mismatch: whether its weights may be those of another band.
+    fine_tunes: whether they are trained on.
     """
 
     id: str
@@ -37,6 +38,7 @@ class Setting:
     entry: int = 0
     mismatch: bool = False
     family: str = ""
+    fine_tunes: bool = False
 
     def build(self, setup: Setup) -> Codec:
         return create(self.id, setup, **self.params)
@@ -88,25 +90,49 @@ def _expand_entry(entry: Any, index: int, folder: Path) -> list[Setting]:
         mismatch = False if "mismatch" in params_class.model_fields else single.pop("mismatch", False)
         if not isinstance(mismatch, bool):
             raise InputError(f"{key}.mismatch: should be true or false, not {mismatch!r}")
+        fine_tunes = False
         if weights:
-            single = _with_trained_params(single, codec_id, weights, f"{key}.weights")
+            header = _header_of(codec_id, weights, f"{key}.weights")
+            fine_tunes = _asks_to_fine_tune(single, header)
+            single = _with_trained_params(single, header, fine_tunes)
         params = validated(params_class, single, folder, key).model_dump(exclude_unset=True)
-        settings.append(Setting(codec_id, params, label, label, tuple(lists), weights, index, mismatch))
+        setting = Setting(codec_id, params, label, label, tuple(lists), weights, index, mismatch)
+        settings.append(replace(setting, fine_tunes=fine_tunes))
     return settings
 
 
-def _with_trained_params(given: dict[str, Any], codec_id: str, weights: Path, key: str) -> dict[str, Any]:
-    """`given`, with what it leaves unset as the weights were trained."""
+def trained_params(header: dict[str, Any]) -> dict[str, Any]:
+    """By dotted name, the parameters that the weights with this header were trained with."""
+    return dict(flattened(codec_class(header["codec"]).stored_params(header["params"], header.get("revision", 1))))
+
+
+def _header_of(codec_id: str, weights: Path, key: str) -> dict[str, Any]:
     try:
         header = read_weights(weights, header_only=True)[1]
     except InputError as error:
         raise InputError(f"{key}: {error}") from None
     if header.get("codec") != codec_id:
         raise InputError(f"{key}: {weights.name} holds weights of '{header.get('codec')}'")
-    trained, own = dict(flattened(header["params"])), dict(flattened(given))
+    return header
+
+
+def _asks_to_fine_tune(given: dict[str, Any], header: dict[str, Any]) -> bool:
+    """In 0.1.0, whose weights have no revision, an entry could repeat the `train` that had made its weights."""
+    if "train" not in given or not codec_class(header["codec"]).fine_tunes:
+        return False
+    trained = trained_params(header)
+    repeats = all(trained.get(name) == value for name, value in flattened({"train": given["train"]}))
+    return "revision" in header or not repeats
+
+
+def _with_trained_params(given: dict[str, Any], header: dict[str, Any], fine_tunes: bool) -> dict[str, Any]:
+    """`given`, with what it leaves unset as the weights were trained. Fine-tuning has a budget of its own."""
+    trained, own = trained_params(header), dict(flattened(given))
+    if fine_tunes:
+        trained = {name: value for name, value in trained.items() if not name.startswith("train.")}
     if trained.get("bits") is not None:  # the codec derived these from it
         own |= {"ratio": None, "quantizer_bits": None}
-    params_class = codec_class(codec_id).Params
+    params_class = codec_class(header["codec"]).Params
     defaults = dict(flattened(params_class.model_construct().model_dump(mode="json")))
     for name, value in trained.items():
         known = name.partition(".")[0] in params_class.model_fields

@@ -1,102 +1,59 @@
 """The neural codecs: each is a choice of slots for one builder. Importing this does not import Keras."""
 
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field
 
+from feedback_plugins.codecs.neural import recipes
 from feedback_plugins.codecs.neural.codec import NeuralCodec, RecurrentCodec
-from feedback_plugins.codecs.neural.keras2 import read_csinet, stored_ratio
-from feedback_plugins.codecs.neural.options import Architecture, Blueprint, Training
-from feedback_plugins.codeword import MOMENT_DROPS
-from feedback_plugins.contract import DropsNeeded, TrainingData, Weights
+from feedback_plugins.codecs.neural.crnet_file import crnet_ratio, read_crnet
+from feedback_plugins.codecs.neural.keras2 import csinet_ratio, read_csinet
+from feedback_plugins.codecs.neural.options import Architecture, Blueprint
+from feedback_plugins.codecs.neural.published import ImportingCodec, PublishedCodec, PublishedRecurrentCodec
 from feedback_plugins.dimensions import Setup
 from feedback_plugins.errors import InputError
 from feedback_plugins.registry import register
 
-if TYPE_CHECKING:
-    from feedback_plugins.codecs.neural.network import Network
-
 
 @register("csinet")
-class CsiNet(NeuralCodec):
+class CsiNet(ImportingCodec):
     """CsiNet (Wen et al., 2018): a convolution, a dense layer each way, and two RefineNet blocks."""
 
-    class Params(NeuralCodec.Params):
-        weights: Path | None = Field(None, description="The authors' Keras 2 file (.h5), in place of training")
-
-    architecture = Architecture()
-
-    def __init__(self, setup: Setup, params: Any) -> None:
-        if params.weights and "ratio" not in params.model_fields_set:
-            params = params.model_copy(update={"ratio": stored_ratio(params.weights) or params.ratio})
-        super().__init__(setup, params)
-        self.authors = None
-        if params.weights:
-            if params.train != Training():
-                raise InputError("the authors' weights are not trained further: remove train, or weights")
-            self.blueprint, self.authors = read_csinet(params.weights, self.blueprint)
-
-    @classmethod
-    def pretrained_for(cls, params: Any) -> dict[str, float]:
-        return {"taps": 32, "first_tap": 0, "bandwidth_hz": 20e6} if params.weights else {}
-
-    def _blueprint(self, length: int) -> Blueprint:
-        blueprint = super()._blueprint(length)
-        return replace(blueprint, published=True) if self.params.weights else blueprint
-
-    @property
-    def trains(self) -> bool:
-        return not self.authors or self.params.quantizer_bits is not None
-
-    def drops_needed(self) -> DropsNeeded:
-        return MOMENT_DROPS if self.authors else super().drops_needed()
-
-    def fit_transform(self, data: TrainingData) -> Weights:
-        return {} if self.authors else super().fit_transform(data)
-
-    def network(self, weights: Weights) -> Network:
-        from feedback_plugins.codecs.neural.names import in_numbered_order, named_variables
-        from feedback_plugins.codecs.neural.network import Network
-
-        if not self.authors:
-            return super().network(weights)
-        network = Network(self.blueprint)
-        network.restore(dict(zip(in_numbered_order(named_variables(network)), self.authors, strict=True)))
-        return network
+    architecture, paper = Architecture(), recipes.CSINET
+    read_file, ratio_of_file = read_csinet, csinet_ratio
 
 
 @register("reccsinet")
-class RecCsiNet(RecurrentCodec):
+class RecCsiNet(PublishedRecurrentCodec):
     """RecCsiNet (Lu et al., 2019): CsiNet with an LSTM beside each dense layer."""
 
     architecture = Architecture(compressor="recurrent")
 
 
 @register("convlstm-csinet")
-class ConvLstmCsiNet(RecurrentCodec):
+class ConvLstmCsiNet(PublishedRecurrentCodec):
     """ConvlstmCsiNet (Li and Wu, 2020): RecCsiNet with a ConvLSTM in front and separable 3D convolutions behind."""
 
     architecture = Architecture("convlstm", "conv", "recurrent", "separable")
 
 
 @register("convlstm-csinet-a")
-class ConvLstmCsiNetA(RecurrentCodec):
+class ConvLstmCsiNetA(PublishedRecurrentCodec):
     """ConvlstmCsiNet with a P3D-A block: the spatial and temporal convolutions in series."""
 
     architecture = Architecture("convlstm", "p3d-a", "recurrent", "separable")
 
 
 @register("convlstm-csinet-b")
-class ConvLstmCsiNetB(RecurrentCodec):
+class ConvLstmCsiNetB(PublishedRecurrentCodec):
     """ConvlstmCsiNet with a P3D-B block: the spatial and temporal convolutions side by side."""
 
     architecture = Architecture("convlstm", "p3d-b", "recurrent", "separable")
 
 
 @register("convlstm-csinet-c")
-class ConvLstmCsiNetC(RecurrentCodec):
+class ConvLstmCsiNetC(PublishedRecurrentCodec):
     """ConvlstmCsiNet with a P3D-C block: in series, with the spatial convolution also added."""
 
     architecture = Architecture("convlstm", "p3d-c", "recurrent", "separable")
@@ -145,14 +102,32 @@ class DeepBeliefNetwork(NeuralCodec):
 
 
 @register("crnet")
-class CrNet(NeuralCodec):
+class CrNet(ImportingCodec):
     """CRNet (Lu et al., 2020): convolutions of several reaches side by side."""
 
-    architecture = Architecture(features="multiscale", refine="multiscale")
+    architecture, paper = Architecture(features="multiscale", refine="multiscale"), recipes.CRNET
+    read_file, ratio_of_file = read_crnet, crnet_ratio
 
 
 @register("transnet")
-class TransNet(NeuralCodec):
+class TransNet(PublishedCodec):
     """TransNet (Cui et al., 2022): a transformer over the rows of the angular-delay matrix."""
 
-    architecture = Architecture(features="transformer", refine="transformer")
+    class Params(PublishedCodec.Params):
+        sigmoid: bool = Field(False, description="Our addition, with recipe: paper: end in a sigmoid as CsiNet does")
+
+    architecture, paper = Architecture(features="transformer", refine="transformer"), recipes.TRANSNET
+
+    @classmethod
+    def stored_params(cls, params: dict[str, Any], revision: int) -> dict[str, Any]:
+        params = super().stored_params(params, revision)
+        return params | {"sigmoid": True} if revision == 1 and params.get("recipe") == "paper" else params
+
+    def _blueprint(self, length: int) -> Blueprint:
+        if self.params.sigmoid and self.params.recipe != "paper":
+            raise InputError("sigmoid needs recipe: paper")
+        return replace(super()._blueprint(length), sigmoid=self.params.sigmoid)
+
+    @property
+    def additions(self) -> tuple[str, ...]:
+        return ("sigmoid",) if self.params.sigmoid else super().additions

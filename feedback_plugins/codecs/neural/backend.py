@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from feedback_plugins.errors import InputError
 from feedback_plugins.runtime.quiet import quiet_import
 
@@ -19,9 +21,16 @@ Variable = Any
 ADAM_BETAS, ADAM_EPSILON = (0.9, 0.999), 1e-8
 
 
+def never_alone(sequences: np.ndarray) -> np.ndarray:
+    """A lone sequence twice. oneDNN convolves a batch of one some hundred times slower than a batch of two."""
+    return np.repeat(sequences, 2, axis=0) if len(sequences) == 1 else sequences
+
+
 class _TensorFlow:
     def __init__(self) -> None:
         self.tf = quiet_import("tensorflow")
+        # A GPU would round products to ten bits, and the published layers carry small signals on an offset of 0.5.
+        self.tf.config.experimental.enable_tensor_float_32_execution(False)
 
     def compile(self, function: Callable[..., Any], variables: Sequence[Variable]) -> Callable[..., Any]:
         """`function` of nested arrays with the drop first, as a graph for each shape that it meets."""
@@ -66,6 +75,7 @@ class _Jax:
 
     def __init__(self) -> None:
         self.jax = quiet_import("jax")
+        self.jax.config.update("jax_default_matmul_precision", "highest")
 
     def compile(self, function: Callable[..., Any], variables: Sequence[Variable]) -> Callable[..., Any]:
         @self.jax.jit

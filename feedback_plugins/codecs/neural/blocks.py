@@ -1,7 +1,7 @@
 """The blocks that extract features before the compressor and refine the picture after it.
 
-In the fast recipe each stage adds a branch, silent at first, to an untouched signal. The published layouts have the
-same weights, but pass the signal through the branch or through an activation.
+The published layers pass the signal through each stage and its activation. With our bypass they have the same weights,
+but each stage only adds a branch to an untouched signal.
 """
 
 from functools import partial
@@ -20,19 +20,19 @@ _REFINE_BLOCKS = 2
 
 
 class Bypass(Sequential):
-    """Layers in a row, which the signal also goes round in the fast recipe."""
+    """Layers in a row, which the signal also goes round if the network has a bypass."""
 
     def call(self, values: Tensor, forward: ForwardPass) -> Tensor:
         branch = super().call(values, forward)
-        return branch if self.blueprint.published else values + branch
+        return values + branch if self.blueprint.bypass else branch
 
 
 class Residual(Sequential):
-    """Layers in a row, plus their input. The published layouts then activate the sum."""
+    """Layers in a row, plus their input. Without a bypass the sum is activated."""
 
     def call(self, values: Tensor, forward: ForwardPass) -> Tensor:
         total = values + super().call(values, forward)
-        return activate(total) if self.blueprint.published else total
+        return total if self.blueprint.bypass else activate(total)
 
 
 class Parallel(Sequential):
@@ -81,7 +81,7 @@ def feature_extractor(blueprint: Blueprint, rng: np.random.Generator) -> Block:
 
 
 def refiner(blueprint: Blueprint, rng: np.random.Generator) -> Block:
-    """The decoder's layers after the compressor, up to the published layouts' sigmoid."""
+    """The decoder's layers after the compressor, up to the sigmoid."""
     kind = blueprint.architecture.refine
     if kind is None:
         return Sequential(blueprint, rng)

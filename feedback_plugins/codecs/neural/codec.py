@@ -1,5 +1,6 @@
 """A network as a codec. Keras is imported only once there is something to train or load."""
 
+import time
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -9,8 +10,10 @@ from pydantic import Field
 
 from feedback_plugins.bits.allocation import allocate_bits
 from feedback_plugins.codecs.neural.framing import Framing
-from feedback_plugins.codecs.neural.options import FAST_BATCH, GROUP, PAPER_BATCH, Architecture, Blueprint, Training
-from feedback_plugins.codecs.neural.start import with_start
+from feedback_plugins.codecs.neural.options import GROUP, Architecture, Blueprint, Training
+from feedback_plugins.codecs.neural.recipes import CONVLSTM_CSINET, FAST, FAST_WITH_BYPASS, Schedule
+from feedback_plugins.codecs.neural.start import start_tables, with_start
+from feedback_plugins.codecs.neural.turns import can_take_turns
 from feedback_plugins.codeword import CodewordCodec, transform_drops
 from feedback_plugins.contract import DropsNeeded, State, TrainingData, Weights
 from feedback_plugins.dimensions import Setup
@@ -21,17 +24,24 @@ if TYPE_CHECKING:
     from feedback_plugins.codecs.neural.network import Network
 
 _SCALE_BITS = 8  # at the least, for a peak that is sent
+_RECURRENT_BATCH_VALUES = 2**16  # of one report in a step, since all layers of eight reports are held for the gradient
 
 
 class NeuralCodec(CodewordCodec):
-    """A subclass names its `architecture`. All receive antennas share the network, and have equal shares of M."""
+    """A subclass names its `architecture`. All receive antennas share the network, and have equal shares of M.
+
+    Unless it has the parameter `bypass`, the fast recipe gives it one.
+    """
 
     class Params(CodewordCodec.Params):
-        recipe: Literal["fast", "paper"] = Field("fast", description="paper: the published layout and schedule")
+        recipe: Literal["fast", "paper"] = Field("fast", description="paper: train as its authors did")
         train: Training = Field(Training(), description="epochs, minutes, batch, learning_rate, quantized_share")
 
     architecture: ClassVar[Architecture]
+    #: The schedule of `recipe: paper`.
+    paper: ClassVar[Schedule] = CONVLSTM_CSINET
     revision = 1  # the base class's does not apply, since a network's widths are settled before its fine-tuning
+    fine_tunes = True
     shareable = True
     uses_tensorflow = True
 
@@ -41,44 +51,89 @@ class NeuralCodec(CodewordCodec):
         if length < 1:
             least = f"1/{setup.real_size() // setup.rx}"
             raise InputError(f"ratio {params.ratio:g} leaves a receive antenna no value. The least is {least}")
-        self.causal = getattr(params, "causal", True)
+        self.causal, self.rota = getattr(params, "causal", True), getattr(params, "rota", False)
         self.blueprint = self._blueprint(length)
-        self.framing = Framing(setup, by_peak=self.blueprint.published)
+        if not self.blueprint.warm and (self.blueprint.bypass or self.rota):
+            raise InputError("bypass and rota need a linear start: not recipe: paper, nor the authors' weights")
+        self.framing = self._framing(self.blueprint)
         self.length, self.entries = setup.rx * length, setup.rx * (length + self.framing.sent_scales)
         self.ratio = self.length / setup.real_size()
 
     def _blueprint(self, length: int) -> Blueprint:
-        published = self.params.recipe == "paper"
-        return Blueprint(self.architecture, self.setup.tx, self.setup.taps, length, self.causal, published)
+        warm = self.params.recipe == "fast"
+        bypass = getattr(self.params, "bypass", warm)
+        return Blueprint(self.architecture, self.setup.tx, self.setup.taps, length, self.causal, warm, bypass)
 
     def drops_needed(self) -> DropsNeeded:
         """Those of the linear start. A network without one has all its first layer to learn."""
         blueprint = self.blueprint
-        slots = min(self.setup.reports, GROUP) if getattr(self.params, "rota", False) else 1
+        takes_turns = can_take_turns(blueprint, self.setup.reports)
+        slots = min(self.setup.reports, GROUP) if self.rota or takes_turns else 1
         return transform_drops(slots * blueprint.length if blueprint.starts_linear else blueprint.size, blueprint.size)
 
-    def fit_transform(self, data: TrainingData) -> Weights:
-        from feedback_plugins.codecs.neural.fitting import fine_tune, train
+    @property
+    def additions(self) -> tuple[str, ...]:
+        blueprint = self.blueprint
+        used = {
+            "bypass": blueprint.bypass and blueprint.starts_linear,
+            "rota": self.rota,
+            "narrow": self.architecture.recurrent and blueprint.narrow_units,
+        }
+        return tuple(name for name, present in used.items() if present)
 
-        options, rota = self.params.train, getattr(self.params, "rota", False)
+    @property
+    def recipe(self) -> Schedule:
+        """The schedule, before `train` changes it."""
+        if not self.blueprint.warm:
+            return self.paper
+        schedule = FAST_WITH_BYPASS if self.blueprint.bypass else FAST
+        if not self.architecture.recurrent:
+            return schedule
+        return replace(schedule, batch=min(schedule.batch, max(2, _RECURRENT_BATCH_VALUES // self.blueprint.size)))
+
+    def fit_transform(self, data: TrainingData) -> Weights:
+        from feedback_plugins.codecs.neural.fitting import through_quantizer, train
+
         if not self.predicts:
             data = replace(data, train_later=None, validation_later=None)
+        if data.given is not None:
+            return self._fine_tune(data.given, data)
+        options = self.params.train
+        schedule = self.recipe.following(options)
         of_quantizer = {"quantizer_bits": True, "allocate": True, "train": {"quantized_share"}}
         key = self.params.model_dump(mode="json", exclude=of_quantizer)
-        weights = data.shared(key, lambda: train(self.blueprint, rota, self.framing, data, options))
-        if self.params.quantizer_bits is None or not options.quantized_share:
+        trunk = data.lasting(key | {"train": key["train"] | {"epochs": None}})
+        weights = data.shared(key, lambda: train(self.blueprint, self.rota, self.framing, data, schedule, trunk))
+        if self.params.quantizer_bits is None:
             return weights
         widths = self._widths(with_start(self.blueprint, weights))
-        return fine_tune(self.blueprint, weights, widths, self.framing, data, options)
+        schedule = schedule.for_quantizer(options.quantized_share)
+        return through_quantizer(self.blueprint, self.rota, weights, widths, self.framing, data, schedule)
+
+    def _fine_tune(self, given: Weights, data: TrainingData) -> Weights:
+        """Train `given` on. If there is a quantiser, the whole budget goes through it."""
+        from feedback_plugins.codecs.neural.training import Trainer
+
+        started, network = time.monotonic(), self.network(given, data.seed)
+        if data.train.shape[1] < network.blueprint.window:
+            raise InputError(f"feedback.reports: these weights learn from {network.blueprint.window} reports at a time")
+        widths = None if self.params.quantizer_bits is None else self._widths(network.blueprint)
+        schedule = self.recipe.for_given_weights().following(self.params.train)
+        tuned = Trainer(network, self._framing(network.blueprint), data, schedule, started, widths).train()
+        return start_tables(given) | tuned
 
     def load_transform(self, weights: Weights) -> None:
         self.halves = self._halves(weights)  # Keras copies the arrays, so they are not kept
+        self.framing = self._framing(self.halves[0].blueprint)
 
-    def network(self, weights: Weights) -> Network:
+    def _framing(self, blueprint: Blueprint) -> Framing:
+        return Framing(self.setup, by_peak=not blueprint.warm, norm=blueprint.input_norm)
+
+    def network(self, weights: Weights, seed: int = 0) -> Network:
         """A new Keras network with these weights."""
         from feedback_plugins.codecs.neural.network import Network
 
-        network = Network(with_start(self.blueprint, weights))
+        network = Network(with_start(self.blueprint, weights), seed)
         network.restore(weights)
         return network
 
@@ -140,7 +195,7 @@ class NeuralCodec(CodewordCodec):
 
     def working_bytes(self) -> float:
         """The two dense layers with their gradients, Adam's moments and a best copy, and one step's activations."""
-        batch = self.params.train.batch or (PAPER_BATCH if self.blueprint.published else FAST_BATCH)
+        batch = self.params.train.batch or self.recipe.batch
         maps = 1500 if self.architecture.recurrent else 100  # of a report's size, over all layers and steps
         return 4.0 * self.blueprint.size * (10 * self.blueprint.length + batch * maps)
 
@@ -158,4 +213,10 @@ class RecurrentCodec(NeuralCodec):
 
     class Params(NeuralCodec.Params):
         causal: bool = Field(True, description="False lets a group of four reports see each other, as the paper does")
-        rota: bool = Field(True, description="Let reports take turns to carry components (fast recipe only)")
+        rota: bool = Field(False, description="Our addition: a wider dense layer, whose outputs take turns")
+
+    revision = 2
+
+    @classmethod
+    def stored_params(cls, params: dict[str, Any], revision: int) -> dict[str, Any]:
+        return params | {"rota": False} if revision == 1 and params.get("recipe") == "paper" else params

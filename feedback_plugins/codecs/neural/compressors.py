@@ -7,8 +7,6 @@ from feedback_plugins.codecs.neural.layers import Block, Dense, ForwardPass, Lst
 from feedback_plugins.codecs.neural.options import INPUT_NORM, Blueprint
 
 _DROPOUT = 0.3
-#: An LSTM with a unit for each value grows as their square. Beyond the paper's size it works on leading components.
-_FULL_LSTM_SIZE, _NARROW_LSTM_UNITS = 2048, 512
 _SPARSITY, _SPARSITY_WEIGHT = 0.1, 0.01
 _SPARSE_STEEPNESS = 4.0  # a flatter sigmoid would only repeat the linear code
 
@@ -23,14 +21,13 @@ class DenseCompressor(Block):
 
     def __init__(self, blueprint: Blueprint, rng: np.random.Generator, basis: np.ndarray | None) -> None:
         super().__init__(blueprint, rng)
-        self.spread = (np.ones(blueprint.length) if blueprint.spread is None else blueprint.spread).astype(np.float32)
+        spread = np.ones(blueprint.length) if blueprint.spread is None else blueprint.spread
+        self.spread = (spread if blueprint.bypass else np.ones_like(spread)).astype(np.float32)
         self.down = Dense(blueprint, rng, blueprint.size, len(self.spread), start=basis)
         self.up = Dense(blueprint, rng, len(self.spread), blueprint.size, start=None if basis is None else basis.T)
         #: A branch's outputs are of order 1. These bring them to the size of what the start leaves to be learnt.
-        self.codeword_gain = 1.0 if blueprint.published else blueprint.residual
-        self.value_gain = (
-            1.0 if blueprint.published else float(4 * blueprint.residual * INPUT_NORM / blueprint.size**0.5)
-        )
+        self.codeword_gain = blueprint.residual if blueprint.bypass else 1.0
+        self.value_gain = float(4 * blueprint.residual * INPUT_NORM / blueprint.size**0.5) if blueprint.bypass else 1.0
 
     def compress(self, features: Tensor, forward: ForwardPass) -> Tensor:
         return self.down(features, forward=forward) / self.spread
@@ -48,10 +45,10 @@ class RecurrentCompressor(DenseCompressor):
 
     def __init__(self, blueprint: Blueprint, rng: np.random.Generator, basis: np.ndarray | None) -> None:
         super().__init__(blueprint, rng, basis)
-        self.narrow = min(blueprint.length, _NARROW_LSTM_UNITS) if blueprint.size > _FULL_LSTM_SIZE else None
+        self.narrow = blueprint.narrow_units
         self.down_lstm = Lstm(blueprint, rng, self.narrow or blueprint.size, self.narrow or blueprint.length)
         self.up_lstm = Lstm(blueprint, rng, self.narrow or blueprint.length, self.narrow or blueprint.size)
-        self.dropout = keras.layers.Dropout(_DROPOUT if blueprint.published else 0, seed=int(rng.integers(2**31)))
+        self.dropout = keras.layers.Dropout(0 if blueprint.warm else _DROPOUT, seed=int(rng.integers(2**31)))
         self.carries = None
         if blueprint.rota is not None and blueprint.slots > 1:
             self.carries = (blueprint.rota[..., None] == np.arange(len(self.spread))).astype(np.float32)
@@ -72,7 +69,7 @@ class RecurrentCompressor(DenseCompressor):
             carries = self._carried_by(forward)
             fresh, sent = ops.einsum("dre,rec->drc", components, carries), ops.sum(carries, axis=1)
             components = (self._hold if self.blueprint.causal else self._nearest)(fresh, sent, forward)
-        if not forward.lstms:
+        if not (forward.lstms or self.blueprint.turns):
             return super().expand(components, forward)
         if self.narrow is None:
             return super().expand(components, forward) + self.value_gain * self.up_lstm(codeword, forward=forward)
@@ -117,7 +114,7 @@ class SparseCompressor(DenseCompressor):
             layer.pace(0.3)
 
     def compress(self, features: Tensor, forward: ForwardPass) -> Tensor:
-        unit_variance = 1.0 if self.blueprint.published else self.blueprint.size**0.5 / INPUT_NORM
+        unit_variance = self.blueprint.size**0.5 / INPUT_NORM if self.blueprint.bypass else 1.0
         return super().compress(features, forward) + self.codeword_gain * self._branch(
             0, features * unit_variance, forward
         )

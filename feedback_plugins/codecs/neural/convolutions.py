@@ -96,7 +96,7 @@ class SeparableConv(Conv):
 
     def make_kernels(self, last: bool) -> int:
         self.depthwise = self.kernel_weight("depthwise", (*self.window, self.inputs), math.prod(self.window))
-        if not self.blueprint.published:  # a map has only this one filter, so it starts by passing the map on
+        if self.blueprint.warm:  # a map has only this one filter, so it starts by passing the map on
             filters = 0.3 * self.depthwise.numpy()
             filters[-1 if self.blueprint.causal else 1, 1, 1] += 1
             self.depthwise.assign(filters)
@@ -105,7 +105,7 @@ class SeparableConv(Conv):
 
     def make_mixing(self, last: bool) -> int:
         self.pointwise = self.kernel_weight("pointwise", (self.inputs, self.outputs), self.inputs, last)
-        self.pointwise.rate *= 1 if self.blueprint.published else 2
+        self.pointwise.rate *= 2 if self.blueprint.warm else 1
         return self.inputs * self.outputs
 
     def mixing(self) -> Tensor:

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feedback_plugins.codecs.neural.options import INPUT_NORM
 from feedback_plugins.dimensions import Setup
 
 
 @dataclass(frozen=True)
 class Framing:
-    """Reports are divided by a fixed scale or, with `by_peak`, each by twice its largest magnitude."""
+    """Reports are scaled to a mean `norm` or, with `by_peak`, each divided by twice its largest magnitude."""
 
     setup: Setup
     by_peak: bool
+    norm: float
 
     def values(self, reports: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Complex [drop, report, rx, tx, tap] to values [sequence, report, value] and scales [sequence, report, 1]."""
@@ -47,4 +47,4 @@ class Framing:
 
     @property
     def fixed_scale(self) -> np.float32:
-        return np.float32(np.sqrt(self.setup.tx * self.setup.subcarriers) / INPUT_NORM)
+        return np.float32(np.sqrt(self.setup.tx * self.setup.subcarriers) / self.norm)

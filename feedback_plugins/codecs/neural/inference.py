@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from feedback_plugins.codecs.neural.backend import Tensor, backend, ops
+from feedback_plugins.codecs.neural.backend import Tensor, backend, never_alone, ops
 from feedback_plugins.codecs.neural.layers import ForwardPass
 from feedback_plugins.codecs.neural.network import Network
 from feedback_plugins.codecs.neural.options import GROUP
+from feedback_plugins.errors import InputError
 
-_BATCH_VALUES = 2**21
+_BATCH_VALUES = 2**19
 Memory = dict[str, np.ndarray]
 
 
@@ -29,6 +30,8 @@ class Half:
         A network that was trained on one group at most starts afresh after as many reports as it was trained on.
         """
         window = self.blueprint.window
+        if self.blueprint.turns and inputs.shape[1] % GROUP:
+            raise InputError(f"these weights take turns over {GROUP} reports, and cannot code {inputs.shape[1]}")
         received = np.ones(inputs.shape[:2], np.float32) if received is None else received.astype(np.float32)
         carried = {} if memory is None else memory
         outputs = []
@@ -47,19 +50,22 @@ class Half:
     def products(self, width: int) -> float:
         """The multiply-adds for one report, given as `width` values."""
         forward = ForwardPass(slots=np.zeros((1, 1), np.int32), received=np.ones((1, 1), np.float32))
-        self.method(ops.zeros((1, 1, width)), forward)
+        self.method(ops.zeros((2, 1, width)), forward)
         return float(forward.products)
 
     def _in_batches(
         self, graph: Callable[..., Tensor], inputs: np.ndarray, numbers: np.ndarray, received: np.ndarray, past: Memory
     ) -> tuple[np.ndarray, Memory]:
-        batch = max(1, _BATCH_VALUES // (inputs.shape[1] * self.blueprint.size))
-        parts = [
-            graph(inputs[rows], numbers[None], received[rows], {name: value[rows] for name, value in past.items()})
-            for rows in (slice(at, at + batch) for at in range(0, len(inputs), batch))
-        ]
-        carried = {name: np.concatenate([part[1][name] for part in parts]) for name in parts[0][1]}
-        return np.concatenate([part[0] for part in parts]), carried
+        batch = max(2, _BATCH_VALUES // (inputs.shape[1] * self.blueprint.size))
+        outputs, memories = [], []
+        for at in range(0, len(inputs), batch):
+            rows, count = slice(at, at + batch), min(batch, len(inputs) - at)
+            memory = {name: never_alone(value[rows]) for name, value in past.items()}
+            output, memory = graph(never_alone(inputs[rows]), numbers[None], never_alone(received[rows]), memory)
+            outputs.append(output[:count])
+            memories.append({name: value[:count] for name, value in memory.items()})
+        carried = {name: np.concatenate([memory[name] for memory in memories]) for name in memories[0]}
+        return np.concatenate(outputs), carried
 
     def _pass(self, keep: bool, inputs: Tensor, slots: Tensor, received: Tensor, past: Memory) -> tuple[Tensor, Memory]:
         forward = ForwardPass(past=past, slots=slots, received=received)

@@ -48,12 +48,10 @@ def read_csinet(path: Path, blueprint: Blueprint) -> tuple[Blueprint, list[np.nd
     except KeyError, ValueError, IndexError:
         raise InputError(f"{path} does not hold a CsiNet: 8 convolutions, 7 normalisations, 2 dense layers") from None
     arrays = [array for stage in stages for array in stage]
-    if not all(np.isfinite(array).all() for array in arrays):
-        raise InputError(f"{path} holds NaN or infinity")
     return replace(blueprint, delay_norm=not channels_last), arrays
 
 
-def stored_ratio(path: Path) -> float | None:
+def csinet_ratio(path: Path) -> float | None:
     """M/N of the file's encoder, if it has one."""
     dense = _read_layers(path).get("dense", [{}])[0]
     shape = dense["kernel"].shape if "kernel" in dense else ()

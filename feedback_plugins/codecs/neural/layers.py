@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from feedback_plugins.codecs.neural.backend import Tensor, Variable, keras, ops
-from feedback_plugins.codecs.neural.options import Blueprint
+from feedback_plugins.codecs.neural.options import INPUT_NORM, NORM_EPSILON, Blueprint
 
-_SLOPE = 0.3
-_NORM_EPSILON, _NORM_MOMENTUM = 1e-3, 0.99
+SLOPE = 0.3
+_NORM_MOMENTUM = 0.99
 
 
 @dataclass
@@ -46,28 +46,32 @@ class Block(keras.layers.Layer):
         variable = self.add_weight(
             values.shape, lambda shape, dtype: ops.convert_to_tensor(values, dtype), trainable=bool(rate), name=name
         )
-        variable.rate = 1.0 if self.blueprint.published else rate
+        variable.rate = rate if self.blueprint.warm else 1.0
+        variable.free = variable.centre = None  # see `Optimizer`
         return variable
 
     def pace(self, factor: float) -> None:
         """Scale the fast recipe's rates of all the weights made so far."""
         for variable in self.trainable_weights:
-            variable.rate *= 1 if self.blueprint.published else factor
+            variable.rate *= factor if self.blueprint.warm else 1
 
     def kernel_weight(self, name: str, shape: tuple[int, ...], fan_in: int, last: bool = False) -> Variable:
         """A random kernel. In the fast recipe the `last` one of a branch is zero, so the branch starts silent."""
-        if last and not self.blueprint.published:
+        if last and self.blueprint.warm:
             return self.weight(name, np.zeros(shape, np.float32), self.blueprint.residual / np.sqrt(fan_in))
         values = (self.rng.random(shape, np.float32) - 0.5) * np.float32(np.sqrt(12 / fan_in))
         return self.weight(name, values, 1 / np.sqrt(fan_in))
 
     def bias_weight(self, name: str, size: int, last: bool = False) -> Variable:
+        return self.weight(name, np.zeros(size), self.bias_rate(last))
+
+    def bias_rate(self, last: bool) -> float:
         # A report's values are sparse, so a bias on the output must move far more slowly than the values are large.
-        return self.weight(name, np.zeros(size), 0.001 * self.blueprint.residual if last else 0.01)
+        return (0.001 * self.blueprint.residual if last else 0.01) * self.blueprint.input_norm / INPUT_NORM
 
 
 def activate(values: Tensor) -> Tensor:
-    return ops.leaky_relu(values, _SLOPE)
+    return ops.leaky_relu(values, SLOPE)
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
@@ -122,7 +126,7 @@ def join_last(parts: list[Tensor]) -> Tensor:
 class Norm(Block):
     """Batch normalisation of maps [drop, angle, delay, report·map], as a scale and a shift.
 
-    The fast recipe leaves the statistics at their first values, so the pair always folds into a convolution.
+    The fast recipe leaves the statistics as they start, so the pair always folds into a convolution.
     """
 
     def __init__(self, blueprint: Blueprint, rng: np.random.Generator, maps: int, last: bool = False) -> None:
@@ -134,10 +138,11 @@ class Norm(Block):
         self.variance = self.weight("variance", np.ones(self.size), None)
 
     def folds(self, forward: ForwardPass) -> bool:
-        return not (self.blueprint.delay_norm or (self.blueprint.published and forward.training))
+        fixed = self.blueprint.warm or self.blueprint.imported or not forward.training
+        return fixed and not self.blueprint.delay_norm
 
     def affine(self) -> tuple[Tensor, Tensor]:
-        scale = self.gamma * ops.rsqrt(self.variance + _NORM_EPSILON)
+        scale = self.gamma * ops.rsqrt(self.variance + NORM_EPSILON)
         return scale, self.beta - self.mean * scale
 
     def call(self, maps: Tensor, forward: ForwardPass) -> Tensor:
@@ -154,7 +159,7 @@ class Norm(Block):
             variance = ops.relu(square - ops.square(mean))
             for variable, value in ((self.mean, mean), (self.variance, variance)):
                 forward.updates.append((variable, _NORM_MOMENTUM * variable + (1 - _NORM_MOMENTUM) * value))
-            scale = self.gamma * ops.rsqrt(variance + _NORM_EPSILON)
+            scale = self.gamma * ops.rsqrt(variance + NORM_EPSILON)
             shift = self.beta - mean * scale
         rows = _scale_and_shift(rows, ops.tile(scale, [repeats]), ops.tile(shift, [repeats]))
         return ops.reshape(rows, (-1, *maps.shape[1:]))
@@ -222,7 +227,7 @@ class Recurrence(Block):
         self.kernel = self.kernel_weight("kernel", (*window, inputs, 4 * units), taps * inputs)
         self.recurrent = self.kernel_weight("recurrent", (*window, units, 4 * units), taps * units)
         self.bias = self.weight("bias", np.repeat([0.0, 1.0, 0.0, 0.0], units), 0.03)
-        if not self.blueprint.published:
+        if self.blueprint.warm:
             self.kernel.assign(self.kernel * np.repeat([1, 1, 0, 1], units).astype(np.float32))
         self.pace(0.5 * self.blueprint.residual)
 

@@ -6,6 +6,7 @@ from feedback_plugins.codecs.neural.backend import Tensor, ops
 from feedback_plugins.codecs.neural.blocks import feature_extractor, refiner
 from feedback_plugins.codecs.neural.cells import MAPS, Predictor
 from feedback_plugins.codecs.neural.compressors import COMPRESSORS
+from feedback_plugins.codecs.neural.holding import hold_linear_code
 from feedback_plugins.codecs.neural.layers import Block, ForwardPass
 from feedback_plugins.codecs.neural.names import from_numbered, named_variables
 from feedback_plugins.codecs.neural.options import GROUP, Blueprint
@@ -21,13 +22,16 @@ class Network(Block):
         super().__init__(blueprint, rng)
         self.predictor = None if blueprint.predictor is None else Predictor(blueprint, rng, blueprint.predictor)
         self.features = feature_extractor(blueprint, rng)
-        self.compressor = COMPRESSORS[blueprint.architecture.compressor](blueprint, rng, basis)
+        compressor = COMPRESSORS[blueprint.architecture.compressor]
+        self.compressor = compressor(blueprint, rng, basis if blueprint.bypass else None)
         self.refiner = refiner(blueprint, rng)
+        if blueprint.warm and not blueprint.bypass:
+            hold_linear_code(self.features, self.compressor, self.refiner, basis)
 
     def encode(self, values: Tensor, forward: ForwardPass) -> Tensor:
         if self.predictor is not None:
             values = self.predictor(values, forward=forward)
-        values = values + 0.5 if self.blueprint.published else values
+        values = values if self.blueprint.bypass else values + 0.5
         return self.compressor.compress(self._on_maps(self.features, values, forward), forward)
 
     def decode(self, codewords: Tensor, forward: ForwardPass) -> Tensor:
@@ -36,7 +40,9 @@ class Network(Block):
         if self.blueprint.refine_gains is not None:
             gains = self.blueprint.refine_gains.astype(np.float32)
             values = rough + (values - rough) * ops.take(gains, ops.minimum(forward.slots[0], len(gains) - 1))[:, None]
-        return ops.sigmoid(values) - 0.5 if self.blueprint.published else values
+        if self.blueprint.bypass:
+            return values
+        return (ops.sigmoid(values) if self.blueprint.sigmoid else values) - 0.5
 
     def round_trip(self, values: Tensor, offsets: Tensor, forward: ForwardPass) -> Tensor:
         """What the decoder makes of whole sequences, once `offsets` are added to their codewords."""

@@ -4,20 +4,25 @@ from functools import partial
 
 import numpy as np
 
-from feedback_plugins.codecs.neural.backend import ADAM_BETAS, Tensor, Variable, backend, keras, ops
+from feedback_plugins.codecs.neural.backend import ADAM_BETAS, Tensor, Variable, backend, keras, never_alone, ops
 from feedback_plugins.codecs.neural.layers import ForwardPass
 from feedback_plugins.codecs.neural.names import named_variables
 from feedback_plugins.codecs.neural.network import Network
 
 
 class Optimizer:
-    """Adam on a weighted squared error, compiled together with the network's forward and backward passes."""
+    """Adam on a weighted squared error, compiled together with the network's forward and backward passes.
+
+    Each variable brings its `rate`, and may bring two more things. `free` is 0 for the entries that stay as they are.
+    `centre` is for a kernel whose inputs all lie about one offset: its bias and that offset. The kernel then learns as
+    if they lay about zero, and the bias makes up for each step.
+    """
 
     def __init__(self, network: Network) -> None:
         self.network = network
+        self.trained = [variable for variable in network.trainable_variables if variable.rate]
         self.moments = [
-            [keras.Variable("zeros", variable.shape, "float32") for _ in ADAM_BETAS]
-            for variable in network.trainable_variables
+            [keras.Variable("zeros", variable.shape, "float32") for _ in ADAM_BETAS] for variable in self.trained
         ]
         #: All that a step changes.
         self.variables = [*network.variables, *(moment for pair in self.moments for moment in pair)]
@@ -28,7 +33,7 @@ class Optimizer:
     def named_state(self) -> dict[str, Variable]:
         """`variables`, by their names in a checkpoint."""
         names = {id(variable): name for name, variable in named_variables(self.network).items()}
-        for variable, moments in zip(self.network.trainable_variables, self.moments, strict=True):
+        for variable, moments in zip(self.trained, self.moments, strict=True):
             names |= {id(moment): f"{names[id(variable)]}/moment{order}" for order, moment in enumerate(moments, 1)}
         # The only variable that is no weight is the random state of the one dropout layer.
         return {f"state/{names.get(id(variable), 'dropout')}": variable for variable in self.variables}
@@ -42,7 +47,8 @@ class Optimizer:
         mean of the errors times `weights`.
         """
         corrected = rate * np.sqrt(1 - ADAM_BETAS[1] ** number) / (1 - ADAM_BETAS[0] ** number)
-        return self.graphs[self.lstms](np.array(corrected, np.float32), values, offsets, target, weights)
+        batch = map(never_alone, (values, offsets, target, weights))
+        return self.graphs[self.lstms](np.array(corrected, np.float32), *batch)[: len(values)]
 
     def _step(
         self, lstms: bool, rate: Tensor, values: Tensor, offsets: Tensor, target: Tensor, weights: Tensor
@@ -56,11 +62,19 @@ class Optimizer:
                 [value for _, value in forward.updates],
             )
 
-        variables = self.network.trainable_variables
-        gradients, (errors, statistics) = backend.gradients(loss, variables)
-        for variable, moments, gradient in zip(variables, self.moments, gradients, strict=True):
-            if gradient is not None:
-                backend.adam(variable, moments, gradient, rate * float(variable.rate))
+        gradients, (errors, statistics) = backend.gradients(loss, self.trained)
+        by_variable = dict(zip(map(id, self.trained), gradients, strict=True))
+        for variable, moments, gradient in zip(self.trained, self.moments, gradients, strict=True):
+            if gradient is None:
+                continue
+            if variable.centre:
+                bias, offset = variable.centre
+                gradient, before = gradient - offset * by_variable[id(bias)], ops.sum(variable, axis=0)
+            if variable.free is not None:
+                gradient *= variable.free
+            backend.adam(variable, moments, gradient, rate * float(variable.rate))
+            if variable.centre:
+                bias.assign(bias - offset * (ops.sum(variable, axis=0) - before))
         for (variable, _), value in zip(forward.updates, statistics, strict=True):
             variable.assign(value)
         return errors

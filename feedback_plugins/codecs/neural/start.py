@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from feedback_plugins.codecs.neural.options import GROUP, INPUT_NORM, Blueprint
+from feedback_plugins.codecs.neural.turns import can_take_turns, plan_turns
 from feedback_plugins.contract import TrainingData, Weights
-from feedback_plugins.linalg.klt import fit_klt
+from feedback_plugins.linalg.klt import fit_klt, real_basis
 from feedback_plugins.linalg.ridge import ridge_regression
 
 _ROTA_COMPONENTS = 2048  # bounds the dense layers of a large array
@@ -22,10 +23,12 @@ def fit_start(data: TrainingData, blueprint: Blueprint, rota: bool) -> tuple[Wei
     reports = min(data.train.shape[1], GROUP) if blueprint.architecture.recurrent else 1
     # Only a causal network that sees two whole groups learns to carry on from one group into the next.
     carries_on = reports > 1 and blueprint.causal and data.train.shape[1] >= 2 * GROUP
-    tables: dict[str, Any] = {"window": 2 * GROUP if carries_on else reports}
+    tables: dict[str, Any] = {"window": 2 * GROUP if carries_on else reports, "bypass": blueprint.bypass}
     basis = None
     if blueprint.starts_linear:
         code, basis = _linear_code(data, blueprint, reports if rota else 1)
+        if not rota and can_take_turns(blueprint, data.train.shape[1]):
+            code, basis = min((code, basis), plan_turns(data.train, blueprint), key=lambda each: each[0]["residual"])
         tables |= code
     if data.train_later is not None:
         tables["predictor"] = fit_predictor(data.train, data.train_later)
@@ -43,23 +46,31 @@ def _linear_code(data: TrainingData, blueprint: Blueprint, slots: int) -> tuple[
     rota, errors = plan_rota(variances, temporal, decay, length)
     components = rota.max() + 1
 
-    rows = klt["basis"][: math.ceil(components / 2)]
-    basis = np.stack([rows, 1j * rows], axis=1).view(np.float32).reshape(-1, blueprint.size)[:components].T
+    basis = real_basis(klt["basis"][: math.ceil(components / 2)])[:, :components]
     tables = {
         "rota": rota,
         "decay": decay,
         "spread": INPUT_NORM * np.sqrt(np.maximum(variances[:components], 1e-6 * variances[0])),
         "residual": np.sqrt(max(errors.mean() if blueprint.causal else errors[-1], 1e-4)),
     }
-    if len(rota) > 1 and blueprint.causal:
+    if blueprint.architecture.features == "transformer" and not blueprint.bypass:
+        powers = (klt["variances"] @ np.square(np.abs(klt["basis"]))).reshape(blueprint.angles, -1).sum(axis=0)
+        tables["spare"] = 2 * powers.argmin() + np.arange(2)
+    if len(rota) > 1 and blueprint.causal and blueprint.bypass:
         tables["refine_gains"] = np.sqrt(np.maximum(errors, 0) / max(errors.max(), 1e-12))
     return tables, basis
 
 
+def start_tables(weights: Weights) -> Weights:
+    return {name: table for name, table in weights.items() if name.startswith(_PREFIX)}
+
+
 def with_start(blueprint: Blueprint, weights: Weights) -> Blueprint:
     """`blueprint` with the tables among `weights`."""
-    tables = {name.removeprefix(_PREFIX): table for name, table in weights.items() if name.startswith(_PREFIX)}
+    tables = {name.removeprefix(_PREFIX): table for name, table in start_tables(weights).items()}
     fields: dict[str, Any] = {name: table if table.ndim else table.item() for name, table in tables.items()}
+    if fields and "bypass" not in fields:  # of revision 1, where the recipe decided the layers
+        fields |= {"bypass": blueprint.warm, "sigmoid": True}
     return replace(blueprint, **fields)
 
 

@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -12,16 +13,15 @@ from feedback_plugins.codecs.neural.framing import Framing
 from feedback_plugins.codecs.neural.inference import Half
 from feedback_plugins.codecs.neural.network import Network
 from feedback_plugins.codecs.neural.optimizer import Optimizer
-from feedback_plugins.codecs.neural.options import FAST_BATCH, PAPER_BATCH, Training
+from feedback_plugins.codecs.neural.recipes import WARMUP_STEPS, Schedule
 from feedback_plugins.contract import TrainingData, Weights
 from feedback_plugins.errors import InputError
 from feedback_plugins.weights import read_weights, write_weights
 
 HISTORY = ("history/train_nmse_db", "history/validation_nmse_db", "history/minutes")
-_WARMUP_STEPS = 20
+GAIN = "history/gain_db"
 _VALIDATION_VALUES = 2**23
 _QUANTIZER_VALUES = 2**24
-_FINE_TUNING_RATE = 0.3
 _FOLLOWING = 0.05
 #: The LSTMs beside the dense layers double the cost of a step and add little early on. They join at the first of these.
 _LSTM_STEP, _LSTM_SHARE = 10_000, 0.75
@@ -29,43 +29,12 @@ _LSTM_STEP, _LSTM_SHARE = 10_000, 0.75
 _CHECKPOINT_S, _CHECKPOINT_S_PER_WEIGHT = 5.0, 3e-6
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """A budget and the learning rate along it."""
-
-    epochs: float
-    minutes: float
-    batch: int
-    peak_rate: float
-    published: bool
-
-    @classmethod
-    def of(cls, options: Training, published: bool) -> Schedule:
-        epochs, batch, rate = (1500, PAPER_BATCH, 1e-3) if published else (10, FAST_BATCH, 0.1)
-        return cls(
-            (math.inf if options.minutes else epochs) if options.epochs is None else options.epochs,
-            options.minutes or math.inf,
-            options.batch or batch,
-            options.learning_rate or rate,
-            published,
-        )
-
-    def fine_tuning(self, share: float) -> Schedule:
-        rate = self.peak_rate * _FINE_TUNING_RATE
-        return replace(self, epochs=self.epochs * share, minutes=self.minutes * share, peak_rate=rate)
-
-    def rate(self, step: int, done: float) -> float:
-        """The learning rate at this step, with the share `done` of the budget spent."""
-        if self.published:  # the paper lowers it at epochs 1,000 and 1,200 of 1,500
-            return self.peak_rate * (1 if done < 2 / 3 else 0.5 if done < 0.8 else 0.1)
-        return self.peak_rate * min(1, (step + 1) / _WARMUP_STEPS) * (1 + math.cos(math.pi * done)) / 2
-
-
 class Trainer:
     """Trains `network` and returns its best validation weights, with the history of each epoch.
 
     With `widths`, the bits of each entry, codewords pass the shared quantiser and gradients go straight through.
     A step's batch depends only on the seed and the step's number, so a resumed run ends as an unbroken one would.
+    For the same reason a run of more epochs can go on from `trunk`, a checkpoint from before the rate begins to fall.
     """
 
     def __init__(
@@ -76,15 +45,17 @@ class Trainer:
         schedule: Schedule,
         started: float,
         widths: np.ndarray | None = None,
+        trunk: Path | None = None,
     ) -> None:
         self.network, self.framing, self.data, self.schedule, self.widths = network, framing, data, schedule, widths
-        self.window = network.blueprint.window
+        self.window, self.warm = network.blueprint.window, network.blueprint.warm
         self.encoder, self.decoder = Half(network, network.encode), Half(network, network.decode)
         self.optimizer = Optimizer(network)
         self.quantizer: Quantizer | None = None
-        self.lstms_wait = network.blueprint.architecture.recurrent and not schedule.published and widths is None
+        self.lstms_wait = network.blueprint.architecture.recurrent and self.warm and widths is None
         stage = "float" if widths is None else "quantized"
         self.checkpoint = data.checkpoints and data.checkpoints / f"{stage}.npz"
+        self.trunk = trunk if schedule.steady_share else None
 
         self.windows_per_drop = data.train.shape[1] // self.window
         self.samples = len(data.train) * self.windows_per_drop
@@ -100,28 +71,43 @@ class Trainer:
         self.best_nmse = self.start_nmse = math.inf
 
     def train(self) -> Weights:
-        if not self._resume():
+        if not (self._resume(self.checkpoint, math.inf) or self._resume(self.trunk, self._steady_steps())):
             self.start_nmse = self._validate()
-        interval = _CHECKPOINT_S + _CHECKPOINT_S_PER_WEIGHT * self.network.count_params()
+        saving_s = _CHECKPOINT_S_PER_WEIGHT * self.network.count_params()
         saved = time.monotonic()
         for samples in self._batches():
             self._learn(samples)
             if self.step % self.epoch_steps == 0:
                 self._end_epoch()
-            if self.checkpoint and time.monotonic() - saved > interval:
-                self._save()
+            at_fork = self.trunk and self.step == self._steady_steps() > _saved_step(self.trunk)
+            if self.trunk and at_fork and 60 * self._minutes() > saving_s:
+                self._save(self.trunk)
+            if self.checkpoint and time.monotonic() - saved > _CHECKPOINT_S + saving_s:
+                self._save(self.checkpoint)
                 saved = time.monotonic()
         if self.epoch_errors:
             self._end_epoch()
         history = np.reshape(self.history, (-1, len(HISTORY))).T
-        return self.best | dict(zip(HISTORY, history, strict=True))
+        gain_db = np.array(_db(self.start_nmse) - self.best_db)
+        return self.best | dict(zip(HISTORY, history, strict=True)) | {GAIN: gain_db}
+
+    def validation_db(self) -> float:
+        return _db(self._validate())
+
+    @property
+    def best_db(self) -> float:
+        return _db(self.best_nmse)
+
+    def _steady_steps(self) -> int:
+        """The steps that a run of more epochs takes too."""
+        return int(self.schedule.steady_share * self.schedule.epochs * self.epoch_steps) if self.trunk else 0
 
     def _minutes(self) -> float:
         return (time.monotonic() - self.started) / 60
 
     def _done(self) -> float:
         steps = self.schedule.epochs * self.epoch_steps
-        return max(self.step / steps, self._minutes() / self.schedule.minutes) if steps else 1
+        return max(self.step / steps, self._minutes() / self.schedule.minutes) if steps > 0 else 1
 
     def _batches(self) -> Iterator[np.ndarray]:
         while self._done() < 1:
@@ -136,7 +122,7 @@ class Trainer:
         drops, place = np.divmod(samples[:, None], self.windows_per_drop)
         picked = drops, place * self.window + np.arange(self.window)
         phases: np.ndarray | np.float32 = np.float32(1)
-        if not self.schedule.published:  # a common phase changes nothing about a channel, so each use draws a new one
+        if self.warm:  # a common phase changes nothing about a channel, so each use draws a new one
             turns = np.random.default_rng([self.data.seed, 1, self.step]).random((len(samples), 1, 1, 1, 1))
             phases = np.exp(2j * np.pi * turns).astype(np.complex64)
         later = self.data.train_later
@@ -148,7 +134,7 @@ class Trainer:
             codewords = self.encoder(values)
             self.quantizer = _following(self.quantizer, codewords)
             offsets = self._quantized(codewords) - codewords
-        weights = np.full_like(nmse_weights, 1 / values.shape[-1]) if self.schedule.published else nmse_weights
+        weights = nmse_weights if self.warm else np.full_like(nmse_weights, 1 / values.shape[-1])
         done = self._done()
         self.optimizer.lstms = not self.lstms_wait or self.step >= _LSTM_STEP or done >= _LSTM_SHARE
         errors = self.optimizer.step(
@@ -158,7 +144,7 @@ class Trainer:
         self.epoch_errors.append(float(np.mean(errors * nmse_weights)))
         if not math.isfinite(self.epoch_errors[-1]):
             raise self._diverged()
-        self.data.progress(min(done, 1), f"epoch {len(self.history) + 1}, best {_db(self.best_nmse):.1f} dB")
+        self.data.progress(min(done, 1), f"epoch {len(self.history) + 1}, best {self.best_db:.1f} dB")
 
     def _examples(self, reports: np.ndarray, later: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The network's input and target, and the weights [sequence, report] that turn its errors into NMSE."""
@@ -196,7 +182,7 @@ class Trainer:
 
     def _end_epoch(self) -> None:
         # Returning the best weights would hide a blow-up behind the start's figure.
-        if np.median(self.epoch_errors[-_WARMUP_STEPS:]) > max(1, self.start_nmse, self.epoch_errors[0]) * 10:
+        if np.median(self.epoch_errors[-WARMUP_STEPS:]) > max(1, self.start_nmse, self.epoch_errors[0]) * 10:
             raise self._diverged()
         self.history.append((_db(float(np.mean(self.epoch_errors))), _db(self._validate()), self._minutes()))
         self.epoch_errors = []
@@ -208,22 +194,21 @@ class Trainer:
             f"training diverged at step {self.step}. Lower train.learning_rate, now {self.schedule.peak_rate:g}"
         )
 
-    def _save(self) -> None:
-        assert self.checkpoint
-        arrays = {name: variable.numpy() for name, variable in self.optimizer.named_state().items()}
+    def _save(self, path: Path) -> None:
+        arrays = self.optimizer.named_state()  # NumPy copies one at a time
         if self.quantizer is not None:
             arrays |= {f"quantizer/{name}": table for name, table in vars(self.quantizer).items()}
         progress = {
             name: getattr(self, name) for name in ("step", "epoch_errors", "history", "best_nmse", "start_nmse")
         }
-        write_weights(self.checkpoint, arrays | self.best, {"progress": progress, "minutes": self._minutes()})
+        write_weights(path, arrays | self.best, {"progress": progress, "minutes": self._minutes()})
 
-    def _resume(self) -> bool:
-        """False, with nothing changed, if there is no whole checkpoint of this network."""
-        if not (self.checkpoint and self.checkpoint.exists()):
+    def _resume(self, path: Path | None, latest_step: float) -> bool:
+        """False, with nothing changed, if `path` is no whole checkpoint of this network up to `latest_step`."""
+        if not (path and 0 < _saved_step(path) <= latest_step):
             return False
         try:
-            arrays, header = read_weights(self.checkpoint)
+            arrays, header = read_weights(path)
         except InputError:
             return False
         variables = self.optimizer.named_state()
@@ -237,6 +222,13 @@ class Trainer:
         vars(self).update(header["progress"])
         self.best, self.started = arrays, time.monotonic() - 60 * header["minutes"]
         return True
+
+
+def _saved_step(checkpoint: Path) -> int:
+    try:
+        return read_weights(checkpoint, header_only=True)[1]["progress"]["step"]
+    except InputError:
+        return 0
 
 
 def _following(quantizer: Quantizer, codewords: np.ndarray) -> Quantizer:

@@ -16,8 +16,8 @@ class LayerNorm(Block):
         self.beta = self.bias_weight("beta", 2 * blueprint.taps)
 
     def call(self, tokens: Tensor) -> Tensor:
-        # The fast recipe's floor keeps a nearly empty row from being blown up to the size of a strong one.
-        return ops.layer_normalization(tokens, self.gamma, self.beta, epsilon=1e-5 if self.blueprint.published else 1.0)
+        # With a bypass, the floor keeps a nearly empty row from being blown up to the size of a strong one.
+        return ops.layer_normalization(tokens, self.gamma, self.beta, epsilon=1.0 if self.blueprint.bypass else 1e-5)
 
 
 class Attention(Block):
@@ -41,7 +41,7 @@ class Attention(Block):
 class Transformer(Block):
     """One layer, applied twice to maps [drop, angle, delay, map]. A decoder's also attends to its first input.
 
-    The published layout normalises after each sum. The fast recipe normalises inside each branch.
+    As published, it normalises after each sum. With a bypass it normalises inside each branch.
     """
 
     def __init__(self, blueprint: Blueprint, rng: np.random.Generator, decoder: bool) -> None:
@@ -53,14 +53,14 @@ class Transformer(Block):
         self.norms = [LayerNorm(blueprint, rng) for _ in range(attentions + 1)]
 
     def call(self, maps: Tensor, forward: ForwardPass) -> Tensor:
-        published = self.blueprint.published
+        bypass = self.blueprint.bypass
         tokens = memory = ops.reshape(maps, (-1, 1, self.blueprint.angles, 2 * self.blueprint.taps))
         for _ in range(_REPEATS):
             for at, norm in enumerate(self.norms):
-                given = tokens if published else norm(tokens)
+                given = norm(tokens) if bypass else tokens
                 if at < len(self.attention):
                     tokens += self.attention[at](given, memory if at else given, forward=forward)
                 else:
                     tokens += self.narrow(ops.relu(self.widen(given, forward=forward)), forward=forward)
-                tokens = norm(tokens) if published else tokens
+                tokens = tokens if bypass else norm(tokens)
         return ops.reshape(tokens, (-1, *maps.shape[1:]))

@@ -12,10 +12,11 @@ from feedback_plugins.views import VIEWS, View, view_of
 from feedback_plugins.weights import read_weights
 from simulator.channels.model import Span
 from simulator.channels.options import Sections
-from simulator.scenario.codecs import Setting
+from simulator.scenario.codecs import Setting, trained_params
 from simulator.scenario.keys import as_text, flattened, with_value
 from simulator.scenario.problems import validated
 from simulator.scenario.schema import Scenario
+from simulator.study.storing.weights_cache import trained_spans
 
 #: For each size of a `Setup` that weights may bring, its section and key in a scenario.
 _KEYS = {
@@ -24,6 +25,8 @@ _KEYS = {
     **{name: ("feedback", name) for name in ("taps", "first_tap")},
     "rx": ("ue", "antennas"),
 }
+#: The parameters that fine-tuning may change.
+_TUNABLE = ("train", "quantizer_bits", "allocate")
 
 
 def rank_file(path: Path, rank: int, top_rank: int) -> Path:
@@ -87,7 +90,7 @@ def _header(path: Path) -> dict[str, Any]:
     return read_weights(path, header_only=True)[1]
 
 
-def check_weights(path: Path, codec: Codec) -> list[Span]:
+def check_weights(path: Path, codec: Codec, fine_tunes: bool) -> list[Span]:
     """Refuse weights of another codec, other parameters or other sizes. Returns the file drops that they trained on."""
     header = _header(path)
     if header.get("codec") != codec.id:
@@ -100,14 +103,13 @@ def check_weights(path: Path, codec: Codec) -> list[Span]:
     if not codec.causal:
         sizes.append("reports")
     ours = dict(flattened(codec.params.model_dump(mode="json"))) | {name: asdict(codec.setup)[name] for name in sizes}
-    theirs = {"subband_grid": "equal"} | header["setup"] | dict(flattened(header["params"]))
+    theirs = {"subband_grid": "equal"} | header["setup"] | trained_params(header)
     for name, value in ours.items():
-        if theirs.get(name, value) != value:
-            found = f"{path.name} was trained with {name} = {theirs[name]}, not {value}"
-            if name.startswith("train."):
-                raise InputError(f"{found}. Loaded weights are not trained further: remove train, or weights")
-            raise InputError(found)
-    return [Span(*header["trained_on"])] if header.get("trained_on") else []
+        tunable = codec.fine_tunes and name.partition(".")[0] in _TUNABLE
+        if theirs.get(name, value) != value and not (tunable and fine_tunes):
+            way_out = ". Add train to fine-tune them for that" if tunable else ""
+            raise InputError(f"{path.name} was trained with {name} = {theirs[name]}, not {value}{way_out}")
+    return [Span(*span) for span in trained_spans(header)]
 
 
 def check_band(setting: Setting, scenario: Scenario) -> list[str]:
@@ -127,7 +129,7 @@ def check_band(setting: Setting, scenario: Scenario) -> list[str]:
         if not setting.mismatch:
             raise InputError(f"the weights were {bands}. To test them on another band, add mismatch: true beside them")
         notes.append(f"{setting.label} was {bands}.")
-    if setting.weights:
+    if setting.weights and not setting.fine_tunes:
         theirs = dict(flattened(_header(setting.weights).get("conditions", {})))
         ours = dict(flattened(conditions(scenario, "channel")))
         if setup.reports > 1 and trained["reports"] > 1:

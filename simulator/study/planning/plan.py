@@ -31,6 +31,7 @@ from simulator.study.planning.ranks import build_by_rank, rank_notes, within_cap
 from simulator.study.planning.splits import testing_channels, training_channels
 from simulator.study.storing.hashing import digest
 from simulator.study.storing.plugin_code import PluginCode, is_built_in
+from simulator.study.storing.store import TRAINING_GAIN
 from simulator.study.storing.weights_cache import weights_path
 from simulator.study.tasks.fitting import FitTask
 from simulator.study.tasks.specs import ChannelSpec, CodecSpec
@@ -53,6 +54,7 @@ class Case:
     drops: int
     specs: dict[int, CodecSpec]
     causal: bool
+    additions: tuple[str, ...]
     ratio: float | None
     reference: bool
     view: ViewName
@@ -135,6 +137,7 @@ class _PointPlanner:
                 drops=drops,
                 specs=specs,
                 causal=codec.causal,
+                additions=codec.additions,
                 ratio=codec.ratio,
                 reference=codec.reference,
                 view=codec.view,
@@ -163,7 +166,7 @@ class _PointPlanner:
             check_codec_fits(codecs[-1], self.scenario.uplink)
             for each in codecs:
                 if weights := self._weights(setting, each):
-                    self.learned_from += check_weights(weights, each)
+                    self.learned_from += check_weights(weights, each, setting.fine_tunes)
             for note in (*check_band(setting, self.scenario), *rank_notes(setting, codecs[-1], self.setup)):
                 self.plan.note(note)
         except Exception as error:
@@ -175,11 +178,15 @@ class _PointPlanner:
         return setting.weights and rank_file(setting.weights, codec.setup.rank, codec.setup.max_rank or self.setup.rank)
 
     def _needs_fit(self, setting: Setting, codec: Codec) -> bool:
-        return (codec.trains and not setting.weights) or goes_analog(codec, self.scenario.uplink)
+        return (codec.trains and (setting.fine_tunes or not setting.weights)) or goes_analog(
+            codec, self.scenario.uplink
+        )
 
     def _spec(self, setting: Setting, codec: Codec) -> CodecSpec:
         code, weights = self.plan.code(CODECS, setting.id), self._weights(setting, codec)
         codec_key = digest(code.digest, codec.params, weights)
+        if setting.fine_tunes:
+            codec_key = digest(codec_key, "fine-tuned")
         capped = within_cap(setting, codec.setup)
         spec = CodecSpec(capped, codec.setup, code, digest(codec_key, codec.setup), weights)
         if not self._needs_fit(setting, codec):
@@ -231,7 +238,7 @@ class _PointPlanner:
 
     def _check_training_drops(self, setting: Setting, codec: Codec, count: int) -> None:
         needs = [codec.drops_needed()] if codec.trains and not setting.weights else []
-        if goes_analog(codec, self.scenario.uplink):
+        if setting.fine_tunes or goes_analog(codec, self.scenario.uplink):
             needs.append(MOMENT_DROPS)
         least, wanted = max(need.least for need in needs), max(need.wanted for need in needs)
         way_out = "Raise drops.train" if count == self.scenario.drops.train else "The channel has no more"
@@ -267,7 +274,7 @@ def _check_references(plan: Plan) -> None:
         raise InputError(
             f"baseline: '{scenario.baseline}' is not among the codecs. {suggest(scenario.baseline, names)}"
         )
-    columns = [*scenario.sweep, *RESULT_COLUMNS, *names_of(scenario.metric_columns)]
+    columns = [*scenario.sweep, *RESULT_COLUMNS, TRAINING_GAIN, *names_of(scenario.metric_columns)]
     for index, plot in enumerate(scenario.plots):
         for column in (plot.x, plot.y, *plot.where):
             if column not in columns:

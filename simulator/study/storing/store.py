@@ -10,6 +10,8 @@ from simulator.metrics.averages import Samples
 
 #: The arrays [epoch] among a codec's weights that are stored with its samples, for its rows of `training.csv`.
 HISTORY = ("history/train_nmse_db", "history/validation_nmse_db", "history/minutes")
+#: Stored likewise: what training added to the start, and its column of the results.
+GAIN, TRAINING_GAIN = "history/gain_db", "training_gain_db"
 
 
 class Store:

@@ -25,7 +25,7 @@ from simulator.study.failures import blame
 from simulator.study.storing import probes
 from simulator.study.storing.hashing import INSTALLATION, digest, file_digest
 from simulator.study.storing.plugin_code import PluginCode, home_of, is_built_in
-from simulator.study.storing.weights_cache import sound_header, weights_path
+from simulator.study.storing.weights_cache import sound_header, trained_spans, weights_path
 from simulator.study.tasks.specs import CodecSpec, Files
 from simulator.study.tasks.training_drops import Progress, TrainingSplit, training_views
 from simulator.threads import serial_blas
@@ -46,7 +46,7 @@ class FitOutcome:
 
 @dataclass(frozen=True)
 class FitTask:
-    """Train one codec. `codec.weights`, if set, are the user's, and only the analogue moments are still to be found.
+    """Train one codec. `codec.weights`, if set, are the user's: to be fine-tuned, or only to get analogue moments.
 
     data_key: a hash of the training drops. family_key: of those and the codec's code.
     span: where in a file they lie, so that no later study tests these weights on them. conditions: for the record.
@@ -118,13 +118,14 @@ class FitTask:
         data.checkpoints = path.with_suffix(".checkpoints")
         data.checkpoints.mkdir(exist_ok=True)
         data.shared = partial(self._shared, probes.of_drops(data), sound_header(path) is not None)
+        data.lasting = partial(self._lasting, probes.of_drops(data))
         failure = None
         try:
             with files_read(home) as read:
                 codec = self.codec.build(files)
                 weights = self._fit(codec, data, files)
                 found = self._repeatable_probe(data, weights, files)
-            write_weights(path, weights, self._header(codec) | {"probes": found, "read": _digests(read, home)})
+            write_weights(path, weights, self._header(codec, files) | {"probes": found, "read": _digests(read, home)})
         except (Exception, SystemExit) as error:
             failure = blame(error)
         shutil.rmtree(data.checkpoints)
@@ -134,6 +135,8 @@ class FitTask:
         weights: Weights = {}
         if given := self.codec.weights:
             weights = read_weights(files.get(given, given))[0]
+            if self.codec.setting.fine_tunes:
+                weights = verified_weights(codec.fit(replace(data, given=weights)))
         elif codec.trains:
             weights = verified_weights(codec.fit(data))
         if self.analog and isinstance(codec, CodewordCodec):
@@ -162,9 +165,11 @@ class FitTask:
                 return found
         return probes.of_drops(data)
 
-    def _header(self, codec: Codec) -> dict[str, Any]:
+    def _header(self, codec: Codec, files: Files) -> dict[str, Any]:
         header = {"codec": codec.id, "revision": codec.revision, "params": codec.params.model_dump(mode="json")}
         header |= {"setup": asdict(codec.setup), "conditions": self.conditions, "trained_on": self.span}
+        if given := self.codec.weights:
+            header["trained_before_on"] = trained_spans(read_weights(files.get(given, given), header_only=True)[1])
         return header | {"installation": INSTALLATION}
 
     def _data(self, codec: Codec, progress: Progress) -> TrainingData:
@@ -177,6 +182,9 @@ class FitTask:
             data.validation_later = validation if validation_later is None else validation_later
         progress(0, "")
         return data
+
+    def _lasting(self, drops: probes.Probes, key: Any) -> Path:
+        return weights_path(digest(self.family_key, drops, key)).with_suffix(".lasting")
 
     def _shared(self, drops: probes.Probes, outdated: bool, stage: Any, compute: Callable[[], Weights]) -> Weights:
         """`outdated`: this fit's cached weights no longer hold, so neither may a stage that they were made from."""

@@ -10,7 +10,7 @@ from feedback_plugins.contract import Weights
 from feedback_plugins.weights import read_weights
 from simulator.exchange import Ends
 from simulator.metrics.averages import Samples
-from simulator.study.storing.store import HISTORY
+from simulator.study.storing.store import GAIN, HISTORY
 from simulator.study.tasks.fitting import ANALOG_PREFIX
 from simulator.study.tasks.specs import CodecSpec, Files
 
@@ -54,7 +54,7 @@ def _load(spec: CodecSpec, files: Files) -> LoadedCodec:
     analog = {
         name.removeprefix(ANALOG_PREFIX): stored.pop(name) for name in list(stored) if name.startswith(ANALOG_PREFIX)
     }
-    history = {name: stored[name].copy() for name in HISTORY if name in stored}
+    history = {name: stored[name].copy() for name in (*HISTORY, GAIN) if name in stored}
     ends = Ends(spec.build(files), spec.build(files))
     if ends.encoder.trains:
         ends.decoder.load(deepcopy(stored))  # an array that both ends held could carry the channel past the bits

@@ -10,7 +10,7 @@ import pytest
 
 from feedback_plugins import Codec, InputError, Setup, TrainingData, create, views
 from feedback_plugins.checks import SMALL_SETUP, check_codec, toy_reports
-from feedback_plugins.codecs.neural import NeuralCodec, compressors
+from feedback_plugins.codecs.neural import NeuralCodec, options
 from feedback_plugins.registry import codec_ids
 
 NETWORKS = [
@@ -43,7 +43,8 @@ def nmse_db(decoded, reports):
 @cache
 def stirred(codec_id):
     """A recurrent codec in which no weight is silent."""
-    codec, rng = create(codec_id, ODD, ratio=1 / 8, train={"epochs": 0}), np.random.default_rng(0)
+    additions = {"rota": True} | ({} if codec_id == "e3d-csinet" else {"bypass": True})
+    codec, rng = create(codec_id, ODD, ratio=1 / 8, train={"epochs": 0}, **additions), np.random.default_rng(0)
     reports = toy(ODD, 256, 0)
     weights = codec.fit(TrainingData(reports, reports[:4], reports, reports[:4]))
     codec.load({n: w + rng.normal(0, 0.1, w.shape).astype("f") if "network/" in n else w for n, w in weights.items()})
@@ -118,18 +119,23 @@ def test_a_lost_report_touches_only_its_user_and_its_bytes_are_not_read():
     np.testing.assert_array_equal(with_bytes[received], lossy[received])
 
 
+@pytest.mark.parametrize(("bypass", "rounding_db"), [(True, -70), (False, -35)])
 @pytest.mark.parametrize(("causal", "pooled"), [(True, [1, 2, 3, 4]), (False, [4, 4, 4, 4])])
-def test_on_a_still_channel_the_start_is_pca_of_the_pooled_codewords(causal, pooled, monkeypatch):
-    monkeypatch.setattr(compressors, "_FULL_LSTM_SIZE", 0 if causal else 2048)  # a large array's layout, too
+def test_on_a_still_channel_a_rota_starts_as_pca_of_the_pooled_codewords(
+    causal, pooled, bypass, rounding_db, monkeypatch
+):
+    monkeypatch.setattr(options, "_FULL_LSTM_SIZE", 0 if causal else 2048)  # a large array's layout, too
     setup = replace(SMALL_SETUP, reports=4)
     train, test = (np.repeat(toy(setup, drops, drops)[:, :1], 4, axis=1) for drops in (300, 20))
-    codec = create("convlstm-csinet-a", setup, ratio=1 / 32, causal=causal, train={"epochs": 0})
+    codec = create(
+        "convlstm-csinet-a", setup, ratio=1 / 32, causal=causal, rota=True, bypass=bypass, train={"epochs": 0}
+    )
     codec.load(codec.fit(TrainingData(train, train[:4])))
     decoded = round_trip(codec, np.tile(test, (1, 2, 1, 1, 1)))  # twice as long as in training
     for report, count in enumerate(2 * pooled):
         pca = create("pca", setup, ratio=count / 32)
         pca.load(pca.fit(TrainingData(train, train[:4])))
-        assert nmse_db(decoded[:, [report]], round_trip(pca, test[:, :1])) < -70
+        assert nmse_db(decoded[:, [report]], round_trip(pca, test[:, :1])) < rounding_db
 
 
 def test_e3d_aims_at_the_time_of_use():
@@ -157,21 +163,32 @@ def test_cost_of_csinet():
 
 
 @pytest.mark.parametrize(
-    ("length", "release", "expected_db"), [(128, "", -8.79), (32, "", -5.70), (32, "_channels_last", -6.28)]
+    ("codec_id", "file", "drops", "expected_db"),
+    [
+        ("csinet", "model_CsiNet_indoor_dim128.h5", 1000, -8.79),
+        ("csinet", "model_CsiNet_indoor_dim32.h5", 1000, -5.70),
+        ("csinet", "model_CsiNet_indoor_dim32_channels_last.h5", 1000, -6.28),
+        ("crnet", "crnet-indoor-32.pth", 500, -9.6),
+    ],
 )
-def test_the_authors_weights(shared, length, release, expected_db):
+def test_the_authors_weights(shared, codec_id, file, drops, expected_db):
     paths = dict(np.load(shared / "data/cost2100-indoor-paths.npz"))
     setup, reports = Setup(), []
-    for picked in np.split(np.arange(len(paths["gain"])), np.cumsum(paths["count"])[:-1]):
+    for picked in np.split(np.arange(len(paths["gain"])), np.cumsum(paths["count"])[:-1])[:drops]:
         ports = np.exp(-1j * np.pi * np.outer(np.arange(32), np.cos(paths["azimuth_rad"][picked])))
         band = np.exp(-2j * np.pi * np.outer(paths["delay_s"][picked], np.arange(1024) * setup.spacing_hz))
         channel = (ports * paths["gain"][picked]) @ band
         reports.append(views.to_angular_delay(channel / np.sqrt(np.mean(np.abs(channel) ** 2)), setup))
     reports = np.array(reports, np.complex64)[:, None, None]
-    path = shared / f"data/model_CsiNet_indoor_dim{length}{release}.h5"
-    codec = create("csinet", setup, ratio=length / 2048, weights=path)
+    codec = create(codec_id, setup, weights=shared / "data" / file)
     assert not codec.trains
     assert nmse_db(round_trip(codec, reports), reports) == pytest.approx(expected_db, abs=0.05)
+    if codec_id == "crnet":  # and they can be fine-tuned, here for channels that they do not know
+        reports = reports[:64, :, :, ::-1].copy()
+        before_db = nmse_db(round_trip(codec, reports), reports)
+        tuned = create(codec_id, setup, weights=shared / "data" / file, train={"epochs": 10, "batch": 16})
+        tuned.load(tuned.fit(TrainingData(reports, reports)))
+        assert nmse_db(round_trip(tuned, reports), reports) < before_db - 0.1
 
 
 def test_channels_last_weights_give_what_stock_keras_gives(tmp_path):

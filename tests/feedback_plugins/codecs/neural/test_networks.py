@@ -57,12 +57,16 @@ def test_size_stays_sane_for_a_large_array():
 
 
 def test_same_output_and_same_step_as_stock_layers():
-    stock_copy = runpy.run_path(str(Path(__file__).parents[4] / "benchmarks/stock_network.py"))["stock_copy"]
+    stock_network = runpy.run_path(str(Path(__file__).parents[4] / "benchmarks/stock_network.py"))["stock_network"]
     rng = np.random.default_rng(0)
     ours = Network(blueprint("convlstm-csinet-a", causal=False, recipe="paper"))
     ours.set_weights([weight + rng.uniform(0, 0.1, weight.shape) for weight in ours.get_weights()])
     ours.compressor.dropout.rate = 0
-    stock = stock_copy(ours, 4, dropout=0)
+    model = stock_network("convlstm-csinet-a", ours.export(), (4, 6, 8))
+
+    def stock(values, training=False):
+        return ops.reshape(model(values.reshape(-1, 4, 6, 8, 2) + 0.5, training=training), values.shape) - 0.5
+
     values, offsets = rng.normal(0, 0.2, (5, 4, 96)).astype("f"), np.zeros((5, 4, 6), "f")
     np.testing.assert_allclose(ours.round_trip(values, offsets, ForwardPass()), stock(values), atol=1e-5)
 
@@ -71,13 +75,13 @@ def test_same_output_and_same_step_as_stock_layers():
 
     with tf.GradientTape() as tape:
         loss = ops.mean(ops.square(stock(values, training=True) - values))
-    first = next(layer for layer in stock.layers if isinstance(layer, keras.layers.ConvLSTM2D))
-    last = [layer for layer in stock.layers if isinstance(layer, keras.layers.LSTM)][-1]
+    first = next(layer for layer in model.layers if isinstance(layer, keras.layers.ConvLSTM2D))
+    last = [layer for layer in model.layers if isinstance(layer, keras.layers.LSTM)][-1]
     expected = tape.gradient(loss, [*first.weights, *last.weights])
     optimizer = Optimizer(ours)
     errors = optimizer.step(1, 0.0, values, offsets, values, np.full((5, 4), 1 / 96, "f"))
     assert errors.mean() / 96 == pytest.approx(float(loss), rel=1e-4)
-    moments = dict(zip(map(id, ours.trainable_variables), optimizer.moments, strict=True))
+    moments = dict(zip(map(id, optimizer.trained), optimizer.moments, strict=True))
     for variable, gradient in zip(
         [*ours.features.steps[2].weights, *ours.compressor.up_lstm.weights], expected, strict=True
     ):

@@ -12,7 +12,6 @@ import pytest
 from feedback_plugins import InputError, TrainingData, create
 from feedback_plugins.checks import SMALL_SETUP, toy_reports
 from feedback_plugins.codecs.neural import training
-from feedback_plugins.codecs.neural.options import Training
 from feedback_plugins.weights import read_weights
 
 SETUP = replace(SMALL_SETUP, reports=2)
@@ -113,6 +112,9 @@ def test_fine_tuning_helps_a_coarse_quantiser_and_shares_the_first_stage():
         errors_db.append(validation_db("csinet", weights, **params))
     assert len(stages) == 2  # the KLT and the unquantised training
     assert errors_db[1] < errors_db[0] - 0.05
+    untrained = params | {"train": {"epochs": 0}}
+    start_db = validation_db("csinet", fit(DATA, "csinet", **untrained), **untrained)
+    assert weights["history/gain_db"] == pytest.approx(start_db - errors_db[1], abs=0.01)
     assert errors_db[1] == pytest.approx(weights["history/validation_nmse_db"][10:].min(), abs=0.01)
 
 
@@ -132,7 +134,16 @@ def test_divergence_is_an_error(rate, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_papers_schedule():
-    schedule = training.Schedule.of(Training(), published=True)
-    assert (schedule.epochs, schedule.batch) == (1500, 250)
-    assert [schedule.rate(0, epoch / 1500) for epoch in (0, 999, 1000, 1199, 1200)] == [1e-3, 1e-3, 5e-4, 5e-4, 1e-4]
+@pytest.mark.parametrize(
+    ("codec_id", "epochs", "batch", "rates"),
+    [
+        ("convlstm-csinet-a", 1500, 250, {0: 1e-3, 999: 1e-3, 1000: 5e-4, 1199: 5e-4, 1200: 1e-4}),
+        ("csinet", 1000, 200, {0: 1e-3, 999: 1e-3}),
+        ("crnet", 2500, 200, {15: 1e-3, 30: 2e-3, 1265: (2e-3 + 5e-5) / 2, 2500: 5e-5}),
+        ("transnet", 2500, 200, {0: 1e-4, 999: 1e-4}),
+    ],
+)
+def test_each_papers_schedule(codec_id, epochs, batch, rates):
+    schedule = create(codec_id, SETUP, recipe="paper").recipe
+    assert (schedule.epochs, schedule.batch) == (epochs, batch)
+    assert [schedule.rate(0, epoch / epochs) for epoch in rates] == pytest.approx(list(rates.values()))

@@ -164,10 +164,9 @@ def test_weights_of_other_conditions_say_so(trained):
     assert "pca was trained under other conditions: channel.speed_kmh = 3." in make_plan(trained | other).notes
 
 
-def test_train_beside_weights_is_never_ignored(small):
+def test_train_beside_released_weights_fine_tunes_unless_it_is_their_own(small):
     weights = simulator.__path__[0] + "/../tests/frozen/0.1.0/weights/sae.npz"
     scenario = {"channel": small["channel"], "codecs": [{"id": "sae", "weights": weights, "train": {"epochs": 1}}]}
     assert not make_plan(scenario).fits
     scenario["codecs"][0]["train"] = {"epochs": 50}
-    with pytest.raises(InputError, match=r"train.epochs = 1, not 50. Loaded weights are not trained further"):
-        make_plan(scenario)
+    assert make_plan(scenario).fits

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from simulator.api import run
     from simulator.output.folder import read_results
     from simulator.output.plots import figure, plot
-    from simulator.output.text_tables import to_latex, to_markdown
+    from simulator.output.text_tables import to_csv, to_latex, to_markdown
     from simulator.scenario.loading import load
     from simulator.scenario.schema import Scenario
     from simulator.study.failures import StudyError
@@ -24,6 +24,7 @@ __all__ = [
     "plot",
     "read_results",
     "run",
+    "to_csv",
     "to_latex",
     "to_markdown",
 ]
@@ -35,7 +36,7 @@ _HOMES = {
     "simulator.api": ["run"],
     "simulator.output.folder": ["read_results"],
     "simulator.output.plots": ["figure", "plot"],
-    "simulator.output.text_tables": ["to_latex", "to_markdown"],
+    "simulator.output.text_tables": ["to_csv", "to_latex", "to_markdown"],
     "simulator.scenario.loading": ["load"],
     "simulator.scenario.schema": ["Scenario"],
     "simulator.study.failures": ["StudyError"],

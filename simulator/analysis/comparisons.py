@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from feedback_plugins.registry import codec_class
-from simulator.metrics.averages import Samples, half_width
+from simulator.metrics.averages import RatioOfMeans, Samples, half_width
 from simulator.metrics.columns import COLUMNS, Column
 from simulator.study.planning.plan import Case
 
 Row = dict[str, Any]
 
+#: After a column's name, for its difference as a share of the baseline's value.
+GAIN_SUFFIX = "_gain_percent"
 _MOST_PAIRED = 16
 
 
@@ -59,9 +61,18 @@ def differences(baselines: list[Case], others: list[Case], samples: dict[str, Sa
             if own is not None and theirs is not None and not np.isnan(own - theirs).all():
                 found[column.name] = (own - theirs).mean(axis=0)
                 found[column.interval_name] = half_width(own - theirs)
+                if column.best == "greatest":  # a share of a value in dB would mean nothing
+                    gain = column.name + GAIN_SUFFIX
+                    found[gain], found[f"{gain}_ci"] = _gain_percent(own, theirs)
         for at, snr_db in enumerate(case.point.scenario.link.snr_db):
             names = {"label": case.setting.label, "baseline": baseline.setting.label, "snr_db": snr_db}
             yield case.point.columns | names | {name: by_snr[at] for name, by_snr in found.items()}
+
+
+def _gain_percent(own: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the mean of `own` [drop, snr] over that of `theirs`, with its paired interval. There is none over 0."""
+    share, interval = RatioOfMeans("difference", "theirs").estimate({"difference": own - theirs, "theirs": theirs})
+    return 100 * share, 100 * interval
 
 
 def _mean_bits(samples: Samples) -> float:

@@ -1,4 +1,4 @@
-"""The bits that a series saves over the baseline at equal quality, wherever the drops show a saving."""
+"""The bits that a series saves over the baseline at equal quality, and the quality that it gains at equal bits."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -117,9 +117,32 @@ def matches(baseline: Curve, own: Curve) -> Iterator[tuple[str, Row]]:
             low, high = np.percentile(saved[1:], [2.5, 97.5])
             if low * high > 0 and is_clear(saved[0], (high - low) / 2):
                 found = {"value": target.mean(), "baseline_bits": baseline_bits[0], "bits": bits[0]}
-                yield anchors.labels[anchor], found | {"saved_percent": saved[0], "saved_percent_ci": (high - low) / 2}
+                found |= {"saved_percent": saved[0], "saved_percent_ci": (high - low) / 2}
+                yield anchors.labels[anchor], found | _gain(anchors, anchor, other, anchors is baseline)
         if read:
             return
+
+
+def _gain(anchors: Curve, anchor: int, other: Curve, of_baseline: bool) -> Row:
+    """The series' quality over the baseline's at the anchor's bits, if the other curve spans them.
+
+    of_baseline: whether the anchor is the baseline's. Quality is read as in `bits_to_reach`, so that a curve's point
+    that a cheaper one beats is passed over.
+    """
+    size, sizes = anchors.sizes[anchor], other.sizes[other.useful]
+    if not sizes[0] <= size <= sizes[-1]:
+        return {"gain_percent": np.nan, "gain_percent_ci": np.nan}
+    above = max(int(np.searchsorted(sizes, size)), 1)
+    ends = other.useful[above - 1 : above + 1]
+    drawn = _redrawn(np.vstack([anchors.bits[anchor], other.bits[ends], anchors.quality[anchor], other.quality[ends]]))
+    at, low, high = np.log(np.maximum(drawn[:, :3], 1e-9)).T
+    quality, at_low, at_high = drawn[:, 3:].T
+    read = at_low + np.clip((at - low) / np.maximum(high - low, 1e-12), -1, 2) * (at_high - at_low)
+    own, theirs = (read, quality) if of_baseline else (quality, read)
+    if theirs.min() <= 0:
+        return {"gain_percent": np.nan, "gain_percent_ci": np.nan}
+    gain = 100 * (own / theirs - 1)
+    return {"gain_percent": gain[0], "gain_percent_ci": np.ptp(np.percentile(gain[1:], [2.5, 97.5])) / 2}
 
 
 def is_clear(saved_percent: float, interval: float) -> bool:

@@ -12,12 +12,16 @@ from simulator.analysis.findings import findings
 from simulator.analysis.savings import savings
 from simulator.metrics.averages import Samples
 from simulator.metrics.columns import BIT_RATIO, BITS, BLER, CHANNEL_USES, COLUMNS, RANK, RESULT_COLUMNS, names_of
+from simulator.scenario.keys import as_text
 from simulator.study.planning.plan import Case, Plan
 from simulator.study.storing.store import GAIN, HISTORY, TRAINING_GAIN, Store
 
 #: For each column that names a codec, the column of its additions to the published method. Only a table in which some
 #: codec has any holds it.
 ADDITIONS = {"label": "additions", "series": "additions", "baseline": "baseline_additions"}
+#: Likewise, the column that is false if it looks ahead. The results always hold it.
+CAUSAL = {"label": "causal", "series": "causal", "baseline": "baseline_causal"}
+MARK_COLUMNS = list(dict.fromkeys([*ADDITIONS.values(), *CAUSAL.values()]))
 
 
 @dataclass
@@ -47,7 +51,8 @@ def make_tables(plan: Plan, cases: list[Case], store: Store) -> StudyTables:
             if index == 0 and "picture/original" in samples:
                 tables.original = samples["picture/original"]
                 if not case.reference or all(each.reference for each in of_point):
-                    tables.pictures[f"{case.setting.label} {_marks(case)}".strip()] = samples["picture/recovered"]
+                    name = " ".join(filter(None, [case.setting.label, _marks(case), "" if case.causal else "†"]))
+                    tables.pictures[name] = samples["picture/recovered"]
         baselines, others = comparisons.sides(of_point, plan.scenario.baseline)
         if any(not case.reference for case in others):  # otherwise there was no choice to speak of
             taken[baselines[0].setting.series] = True
@@ -56,7 +61,7 @@ def make_tables(plan: Plan, cases: list[Case], store: Store) -> StudyTables:
             rows["savings"] += savings(baselines, others, compared)
     tables.frames = {"results": _results(plan, rows.pop("results"))}
     tables.frames |= {name: pd.DataFrame(found) for name, found in rows.items() if found}
-    tables.frames = {name: _with_additions(frame, cases) for name, frame in tables.frames.items()}
+    tables.frames = {name: _with_mark_columns(frame, cases) for name, frame in tables.frames.items()}
     tables.notes = _findings(tables.frames["results"], cases) if cases else []
     if taken and plan.scenario.baseline is None:
         names = " or ".join(list(taken)[:3])
@@ -70,18 +75,21 @@ def _marks(case: Case) -> str:
     return " ".join(f"+{name}" for name in case.additions)
 
 
-def _with_additions(frame: pd.DataFrame, cases: list[Case]) -> pd.DataFrame:
-    """`frame`, with the columns of `ADDITIONS`. A codec's additions may follow the point of the sweep."""
+def _with_mark_columns(frame: pd.DataFrame, cases: list[Case]) -> pd.DataFrame:
+    """`frame`, with the columns of `ADDITIONS` and `CAUSAL`. A codec's additions may follow the point of the sweep."""
     swept = [name for name in (cases[0].point.columns if cases else []) if name in frame]
-    marks = {}
-    for case in cases:
-        for name in (case.setting.series, case.setting.label):
-            marks[name, *(str(case.point.columns[key]) for key in swept)] = _marks(case) or None
-    for column, added in ADDITIONS.items():
-        if column in frame and added not in frame:
-            found = [marks.get(tuple(map(str, row))) for row in frame[[column, *swept]].itertuples(index=False)]
-            if any(found):
-                frame = frame.assign(**{added: found})
+    named = {
+        (name, *(as_text(key, case.point.columns[key]) for key in swept)): case
+        for case in cases
+        for name in (case.setting.series, case.setting.label)
+    }
+    for column in filter(frame.__contains__, ADDITIONS):
+        rows = frame[[column, *swept]].itertuples(index=False)
+        found = [named[name, *map(as_text, swept, values, strict=True)] for name, *values in rows]
+        if ADDITIONS[column] not in frame and any(case.additions for case in found):
+            frame = frame.assign(**{ADDITIONS[column]: [_marks(case) or None for case in found]})
+        if CAUSAL[column] not in frame and not all(case.causal for case in found):
+            frame = frame.assign(**{CAUSAL[column]: [case.causal for case in found]})
     return frame
 
 

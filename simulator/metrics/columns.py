@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -33,6 +33,10 @@ class Column:
     unit: str = ""
     average: Average | None = None
     _: KW_ONLY
+    #: In a table's heading, if the title is too long for one.
+    short_title: str = ""
+    #: Which end a table prints in bold. None if neither is the better, or it is not known.
+    best: Literal["least", "greatest"] | None = None
     #: The views whose codecs can give it. For others it is empty.
     views: tuple[str, ...] = _ALL_VIEWS
     #: In text tables. None prints the value as a label would.
@@ -53,6 +57,11 @@ class Column:
     @property
     def axis_label(self) -> str:
         return f"{self.title} ({self.unit})" if self.unit else self.title
+
+    @property
+    def heading(self) -> str:
+        title = self.short_title or self.title
+        return f"{title} ({self.unit})" if self.unit else title
 
     @property
     def interval_name(self) -> str:
@@ -77,49 +86,59 @@ class Column:
         return None
 
 
-def _nmse(name: str, title: str, sample: str) -> Column:
-    average = MeanInDecibels(sample)
-    return Column(name, title, "dB", average, views=_CHANNEL_VIEWS, exact_below=_FLOAT32_ROUNDING_DB, compared=True)
+def _nmse(name: str, title: str, short_title: str, sample: str) -> Column:
+    traits: dict[str, Any] = {"views": _CHANNEL_VIEWS, "exact_below": _FLOAT32_ROUNDING_DB, "compared": True}
+    return Column(name, title, "dB", MeanInDecibels(sample), short_title=short_title, best="least", **traits)
+
+
+def _correlation(name: str, title: str, average: Average, **traits: Any) -> Column:
+    return Column(name, title, "", average, decimals=3, best="greatest", **traits)
+
+
+def _rate(name: str, title: str, average: Average, **traits: Any) -> Column:
+    return Column(name, title, "bit/s/Hz", average, follows_snr=True, best="greatest", **traits)
+
+
+def _size(name: str, title: str, short_title: str, average: Average | None = None, **traits: Any) -> Column:
+    decimals = 0 if average else None
+    return Column(name, title, "", average, short_title=short_title, decimals=decimals, is_size=True, **traits)
 
 
 def _layer_sgcs(layer: int) -> Column:
     average = RatioOfMeans(f"layer{layer}_sgcs", f"layer{layer}_share")
-    return Column(f"sgcs_layer{layer}", f"SGCS of layer {layer}", "", average, decimals=3, optional=True, compared=True)
+    return _correlation(f"sgcs_layer{layer}", f"SGCS of layer {layer}", average, optional=True, compared=True)
 
 
 def _throughput(name: str, title: str, average: Average, **traits: Any) -> Column:
-    return Column(name, title, "Mbit/s", average, decimals=1, follows_snr=True, **traits)
+    return Column(name, title, "Mbit/s", average, decimals=1, follows_snr=True, best="greatest", **traits)
 
 
-RATIO = Column("ratio", "Compression ratio M/N", decimals=None, is_size=True)
-BIT_RATIO = Column("bit_ratio", "Bits over those of the uncompressed taps", decimals=None, is_size=True)
-BITS = Column("bits", "Feedback bits per report", "", Mean("bits"), decimals=0, is_size=True)
+RATIO = _size("ratio", "Compression ratio M/N", "Ratio")
+BIT_RATIO = _size("bit_ratio", "Bits over those of the uncompressed taps", "Bit ratio")
+BITS = _size("bits", "Feedback bits per report", "Bits", Mean("bits"))
 BITS_MAX = Column("bits_max", "Largest report", "bits", Maximum("bits_max"), decimals=0, is_size=True)
-CHANNEL_USES = Column(
-    "channel_uses", "Uplink channel uses per report", "", Mean("channel_uses"), decimals=0, optional=True, is_size=True
+CHANNEL_USES = _size(
+    "channel_uses", "Uplink channel uses per report", "Channel uses", Mean("channel_uses"), optional=True
 )
 SNR = Column("snr_db", "SNR", "dB", decimals=None, follows_snr=True)
 
-NMSE = _nmse("nmse_db", "NMSE on the kept taps", "nmse")
-NMSE_FULL = _nmse("nmse_full_db", "NMSE on all subcarriers", "nmse_full")
-RHO = Column("rho", "Correlation ρ", "", Mean("rho"), decimals=3)
-RHO_CSINET = Column(
+NMSE = _nmse("nmse_db", "NMSE on the kept taps", "NMSE", "nmse")
+NMSE_FULL = _nmse("nmse_full_db", "NMSE on all subcarriers", "Whole-band NMSE", "nmse_full")
+RHO = _correlation("rho", "Correlation ρ", Mean("rho"), short_title="ρ")
+RHO_CSINET = _correlation(
     "rho_csinet_125",
     "ρ on 125 of 257 subcarriers",
-    "",
     Mean("rho_csinet_125"),
+    short_title="ρ₁₂₅",
     views=_CHANNEL_VIEWS,
-    decimals=3,
     optional=True,
 )
-SGCS = Column("sgcs", "SGCS", "", Mean("sgcs"), decimals=3, compared=True, mixes_layers=True)
+SGCS = _correlation("sgcs", "SGCS", Mean("sgcs"), compared=True, mixes_layers=True)
 LAYER_SGCS = tuple(_layer_sgcs(layer) for layer in (1, 2, 3, 4))
 
 RANK = Column("rank", "Mean rank", "", Mean("rank"), optional=True, follows_snr=True)
-RATE = Column("rate", "Rate", "bit/s/Hz", Mean("rate"), follows_snr=True, compared=True)
-USER_RATE_P5 = Column(
-    "user_rate_p5", "5th-percentile user rate", "bit/s/Hz", FifthPercentile("user_rate"), follows_snr=True
-)
+RATE = _rate("rate", "Rate", Mean("rate"), compared=True)
+USER_RATE_P5 = _rate("user_rate_p5", "5th-percentile user rate", FifthPercentile("user_rate"))
 THROUGHPUT = _throughput("throughput_mbps", "Throughput", Mean("throughput_mbps"), compared=True)
 USER_THROUGHPUT = _throughput(
     "user_throughput_mbps", "Mean user throughput", MeanOverUsers("user_throughput"), optional=True

@@ -13,11 +13,15 @@ _TEXT_COLUMNS = ("codec", "label", "series", "baseline", "at")
 _NEEDS_GUARD = re.compile(r"'*\s*[=+\-@]")
 
 
-def csv_text(frame: pd.DataFrame) -> str:
+def csv_text(frame: pd.DataFrame, header: bool = True, digits: int = 9) -> str:
     def guarded(cell: Any) -> Any:
         return f"'{cell}" if isinstance(cell, str) and _NEEDS_GUARD.match(cell) else cell
 
-    return frame.map(guarded).to_csv(index=False, float_format="%.9g", lineterminator="\n")
+    safe = frame.set_axis([guarded(name) for name in frame.columns], axis=1)
+    for at, kind in enumerate(frame.dtypes):
+        if kind.kind not in "fiub":
+            safe.isetitem(at, frame.iloc[:, at].map(guarded))
+    return safe.to_csv(index=False, header=header, float_format=f"%.{digits}g", lineterminator="\n")
 
 
 def read_csv(path: Path) -> pd.DataFrame:

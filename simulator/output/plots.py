@@ -13,9 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from feedback_plugins.errors import InputError
-from simulator.output.selection import column_named, condition_text, conditions, require, with_marks
+from simulator.output.selection import LOOKS_AHEAD, column_named, condition_text, conditions, require, with_marks
 
-LOOKS_AHEAD = " (non-causal)"
 MOST_PANELS = 16
 MOST_CURVES = 40
 _MOST_MARKERS = 32
@@ -120,7 +119,7 @@ def _curves(results: pd.DataFrame, x: str, y: str, told_apart_by: Sequence[str])
         others = [name for name in ("run", "label", *conditions(results)[:-1]) if name in rows]
         rows = rows.drop_duplicates(others).assign(snr_db=np.nan)
     along_size = x not in [*conditions(results), "link.snr_db"]
-    names = rows["series" if along_size else "label"].astype(str) + np.where(rows["causal"], "", LOOKS_AHEAD)
+    names = rows["series" if along_size else "label"].str.replace(LOOKS_AHEAD, " (non-causal)")
     for column in told_apart_by:
         if column != x and rows[column].nunique() > 1:
             names += rows[column].map(

@@ -19,6 +19,7 @@ from simulator.output.folder import SCENARIO, SavedRun, read_results, read_run, 
 from simulator.output.own_files import write_sealed
 from simulator.output.selection import conditions, sgcs_column
 from simulator.output.summary import ranking, savings_lines
+from simulator.output.table_formats import TextTable
 from simulator.scenario.paths import without_folders
 from simulator.scenario.yaml_text import read_yaml
 
@@ -92,16 +93,11 @@ def _overlays(folders: Sequence[str | Path]) -> dict[str, str]:
     return pictures
 
 
-def _table(frame: pd.DataFrame) -> dict[str, Any]:
-    text = text_tables.readable(frame.head(_MOST_ROWS))
-    notes = [text_tables.footnote(frame, text)]
-    if len(text) < len(frame):
-        notes.append(f"The first {len(text):,} of {len(frame):,} rows.")
-    return {
-        "columns": {column: "text" if text_tables.is_text(text, column) else "number" for column in text},
-        "rows": text.to_dict("records"),
-        "note": " ".join(notes).strip(),
-    }
+def _table(frame: pd.DataFrame) -> TextTable:
+    table = text_tables.text_table(frame.head(_MOST_ROWS))
+    if len(table.rows) < len(frame):
+        table.notes.append(f"The first {len(table.rows):,} of {len(frame):,} rows.")
+    return table
 
 
 def _encoded(png: bytes) -> str:

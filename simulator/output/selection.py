@@ -1,22 +1,26 @@
 """Choosing rows and columns of a results table."""
 
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import pandas as pd
 
 from feedback_plugins.errors import InputError, suggest
 from simulator.analysis.findings import chooses_rank
-from simulator.analysis.tables import ADDITIONS
+from simulator.analysis.tables import ADDITIONS, CAUSAL
 from simulator.metrics.columns import COLUMNS, LAYER_SGCS, RESULT_COLUMNS, SGCS, Column, truncation_matters
 from simulator.metrics.plugin import METRICS, metric_column
 from simulator.scenario.keys import as_text
 from simulator.scenario.schema import Scenario
 
+#: After the name of a codec that is not causal.
+LOOKS_AHEAD = " †"
 
-def require(frame: pd.DataFrame, *columns: str) -> None:
+
+def require(frame: pd.DataFrame, *columns: Hashable) -> None:
     for column in columns:
         if column not in frame:
-            raise InputError(f"no column '{column}'. {suggest(column, frame.columns)}")
+            raise InputError(f"no column '{column}'. {suggest(column, map(str, frame.columns))}")
 
 
 def column_named(name: str) -> Column:
@@ -54,14 +58,23 @@ def select(results: pd.DataFrame, where: dict[str, Any]) -> pd.DataFrame:
     return results
 
 
-def with_marks(frame: pd.DataFrame) -> pd.DataFrame:
-    """`frame` for people to read: each codec's name is followed by its additions to the published method."""
-    marked = {
-        name: frame[name].astype(str) + frame[added].map(lambda marks: f" {marks}" if isinstance(marks, str) else "")
-        for name, added in ADDITIONS.items()
-        if name in frame and added in frame and len(frame)
-    }
-    return frame.assign(**marked).drop(columns=list(ADDITIONS.values()), errors="ignore")
+def with_marks(frame: pd.DataFrame, shown: Collection[str] = ("label",)) -> pd.DataFrame:
+    """`frame` for people to read: a codec's name is followed by its additions, and by † if it looks ahead.
+
+    If neither its label nor its series is among the columns that will be `shown`, its id bears the marks.
+    """
+    named = {name: name for name in ADDITIONS if name in frame}
+    if "codec" in frame and not {"label", "series"} & set(shown):
+        named["codec"] = "label"
+    marked = {}
+    for name, kind in named.items():
+        texts = frame[name].astype(str).str.removesuffix(LOOKS_AHEAD if CAUSAL[kind] in frame else "")
+        if ADDITIONS[kind] in frame:
+            texts += (" " + frame[ADDITIONS[kind]].astype(str)).fillna("")
+        if CAUSAL[kind] in frame:
+            texts = texts.where(frame[CAUSAL[kind]].ne(False), texts + LOOKS_AHEAD)
+        marked[name] = texts
+    return frame.assign(**marked).drop(columns=[ADDITIONS[kind] for kind in named.values()], errors="ignore")
 
 
 def condition_text(name: str, value: Any) -> str:

@@ -34,7 +34,8 @@ def savings_lines(savings: pd.DataFrame, results: pd.DataFrame) -> list[str]:
         place = f" ({', '.join(where)})" if where else ""
         for _, alike in found.groupby(found["saved_percent"] > 0, sort=False):
             against = f"{baseline} at {_span(alike['baseline_bits'])} bits"
-            lines.append(f"At equal {QUALITIES[metric]}{place}, {series} needs {_saving(alike)} than {against}.")
+            saving = f"At equal {QUALITIES[metric]}{place}, {series} needs {_saving(alike)} than {against}."
+            lines.append(saving + _gain(alike, QUALITIES[metric]))
     for metric, found in clear[~clear["metric"].isin(rows["metric"])].groupby("metric"):
         snrs = _span(found["snr_db"])
         lines.append(f"savings.csv compares bits at equal {QUALITIES[metric]} at SNR {snrs} dB, not at {snr_db:g}.")
@@ -44,6 +45,17 @@ def savings_lines(savings: pd.DataFrame, results: pd.DataFrame) -> list[str]:
 def _saving(rows: pd.DataFrame) -> str:
     saved, interval = rows["saved_percent"], max(math.ceil(rows["saved_percent_ci"].max()), 1)
     return f"{_span(saved.abs())}% (±{interval}) {'fewer' if saved.min() > 0 else 'more'} bits"
+
+
+def _gain(rows: pd.DataFrame, quality: str) -> str:
+    """Release 0.1.0 stored none."""
+    if "gain_percent" not in rows or rows["gain_percent"].isna().all():
+        return ""
+    gains = rows["gain_percent"].dropna()
+    span = " to ".join(dict.fromkeys(f"{value:+z.1f}" for value in (gains.min(), gains.max())))
+    interval = max(math.ceil(10 * rows["gain_percent_ci"].max()) / 10, 0.1)
+    where = "" if len(gains) == len(rows) else ", where both reach them"
+    return f" At equal bits{where}, its {quality} differs by {span}% (±{interval:.1f})."
 
 
 def _span(values: pd.Series) -> str:

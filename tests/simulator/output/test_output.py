@@ -89,7 +89,7 @@ def test_the_report_stands_alone_in_a_browser(results, small, command, tmp_path)
     assert command("report", "a", "b", "--out", "page.html")[0] == 0
     page = (tmp_path / "page.html").read_text("utf-8")
     assert all(source.startswith(("data:image/png", "#")) for source in re.findall(r'(?:src|href)="([^"]*)', page))
-    assert all(text in page for text in ("Ranking", "encode_ms", "cost2100-indoor", f"pandas {pd.__version__}"))
+    assert all(text in page for text in ("Ranking", "Encoding (ms)", "cost2100-indoor", f"pandas {pd.__version__}"))
     browser = shutil.which("chromium") or pytest.skip("no Chromium")
     flags = "--headless --disable-gpu --disable-quic --no-first-run"
     flags += " --disable-background-networking --disable-component-update --disable-sync"
@@ -134,8 +134,8 @@ def test_the_whole_band_nmse_stands_beside_that_of_the_taps_where_it_differs(sma
     assert (tmp_path / "out/nmse_full_db_vs_bits.png").exists()
     results = simulator.read_results("out")
     assert "| exact | -6.02 ± 0.00 |" in simulator.to_markdown(results)
-    assert "exact (whole band: -6.02)" in simulator.to_latex(results, ["label", "nmse_db"])
-    assert "nmse" + r"\_full" not in simulator.to_markdown(results.assign(nmse_full_db=results.nmse_db + 0.1))
+    assert "exact (whole band: $-$6.02)" in simulator.to_latex(results, ["label", "nmse_db"])
+    assert "Whole-band" not in simulator.to_markdown(results.assign(nmse_full_db=results.nmse_db + 0.1))
 
 
 def test_hundreds_of_curves_are_thinned_and_the_legend_says_so(results):

@@ -2,6 +2,7 @@
 
 from feedback_plugins.bits import Bits, unpack_fields
 from feedback_plugins.codeword import CodewordCodec
+from feedback_plugins.codeword_size import CodewordForm, Size
 from feedback_plugins.contract import Codec, DropsNeeded, State, TrainingData, Weights
 from feedback_plugins.dimensions import Setup
 from feedback_plugins.errors import InputError
@@ -13,12 +14,14 @@ __all__ = [
     "Bits",
     "Codec",
     "CodewordCodec",
+    "CodewordForm",
     "DropsNeeded",
     "InputError",
     "Number",
     "Params",
     "Ratio",
     "Setup",
+    "Size",
     "State",
     "TrainingData",
     "View",

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import asdict, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from pydantic import Field
 from feedback_plugins.bits import Bits, unpack_fields
 from feedback_plugins.bits.allocation import allocate_bits, clearly_lower, measure_gains
 from feedback_plugins.bits.quantizer import MAX_BITS, Quantizer
+from feedback_plugins.codeword_size import CodewordForm, Size, length_at, scale_width, settled, size_parameter
 from feedback_plugins.contract import Codec, DropsNeeded, State, TrainingData, Weights, run_decoder, verified_weights
 from feedback_plugins.dimensions import Setup
-from feedback_plugins.errors import InputError
+from feedback_plugins.errors import ContractError, InputError
 from feedback_plugins.params import Ratio
 from feedback_plugins.views import view_of
 
@@ -38,20 +40,34 @@ class CodewordCodec(Codec):
 
     class Params(Codec.Params):
         ratio: Ratio = Field(1 / 16, description="M/N: codeword length over the real numbers of the view")
+        length: Size = Field(None, description="M itself, in place of ratio")
+        bits: Size = Field(None, description="The most in a report. They set M, or quantizer_bits if M is given")
         quantizer_bits: int | None = Field(None, ge=1, le=MAX_BITS, description="Mean bits an entry; float32 if unset")
         allocate: bool = Field(True, description="Give more bits to the entries that matter more; else the same to all")
 
     revision = 2
+    _form = CodewordForm()
 
     def __init__(self, setup: Setup, params: Any) -> None:
         super().__init__(setup, params)
-        size = setup.real_size(self.view)
-        #: M. A codec that also sends a scale factor appends it to the codeword and raises `entries`.
-        self.length = self.entries = round(params.ratio * size)
+        size, self._form = setup.real_size(self.view), self.codeword_form()
+        self.params = settled(params, size, self._form, MAX_BITS)
+        #: M, and with the scale factors after it, all the numbers that `compress` returns.
+        self.length = length_at(self.params.ratio, size, self._form)
+        self.entries = self.length + self._form.scales
         if self.length < 1:
-            raise InputError(f"ratio {params.ratio:g} leaves none of the {size} values. The least is 1/{size}")
-        self.ratio = self.length / setup.real_size()  # N counts the kept taps, whatever the view
+            least = f"1/{size // self._form.parts}"
+            raise InputError(f"ratio {params.ratio:g} leaves none of the {size} values. The least is {least}")
         self.quantizer: Quantizer | None = None
+
+    def codeword_form(self) -> CodewordForm:
+        """What constrains M, and what is sent beside it. The constructor asks, once `setup` and `params` are set."""
+        return CodewordForm()
+
+    @cached_property
+    def ratio(self) -> float | None:  # type: ignore[override]
+        """M/N, where N counts the real numbers of this codec's view, as for the parameter."""
+        return self.length / self.setup.real_size(self.view)
 
     def compress(self, report: np.ndarray, state: State) -> np.ndarray:
         """Complex64 [drop, *setup.shape(view)] to float [drop, entry]."""
@@ -81,7 +97,10 @@ class CodewordCodec(Codec):
 
     def bit_widths(self, codewords: np.ndarray) -> np.ndarray:
         """Equal widths [entry]. An override, given training `codewords` [sample, entry], replaces the allocation."""
-        return np.full(self.entries, self.params.quantizer_bits)
+        return self._with_scale_widths(np.full(self.entries - self._form.scales, self.params.quantizer_bits))
+
+    def _with_scale_widths(self, widths: np.ndarray) -> np.ndarray:
+        return np.append(widths, np.full(self._form.scales, scale_width(self.params.quantizer_bits)))
 
     def error_gains(self, codewords: np.ndarray) -> np.ndarray:
         """What a unit of squared error in each entry costs a decoded report, given `codewords` [drop, report, entry].
@@ -92,8 +111,8 @@ class CodewordCodec(Codec):
 
     @property
     def quantized_bits(self) -> int:
-        """The bits that the allocation shares out."""
-        return self.entries * self.params.quantizer_bits
+        """The bits that the allocation shares out. Scale factors have their own."""
+        return (self.entries - self._form.scales) * self.params.quantizer_bits
 
     def training_codewords(self, reports: np.ndarray) -> np.ndarray:
         """The codewords [drop, report, entry] of a bounded number of the first drops of `reports`."""
@@ -119,7 +138,13 @@ class CodewordCodec(Codec):
         if self.params.quantizer_bits is None:
             return weights
         self.load_transform(deepcopy(weights))
-        return weights | {_PREFIX + name: value for name, value in asdict(self._fit_shared_quantizer(data)).items()}
+        quantizer, cap = self._fit_shared_quantizer(data), size_parameter(self.params, "bits")
+        if cap is not None and quantizer.widths.sum() > cap:
+            raise ContractError(
+                f"a report has {quantizer.widths.sum()} bits, over the cap of {cap}. "
+                "Declare the scale factors that it sends in codeword_form"
+            )
+        return weights | {_PREFIX + name: value for name, value in asdict(quantizer).items()}
 
     def _fit_shared_quantizer(self, data: TrainingData) -> Quantizer:
         codewords = self._verified_codewords(self.training_codewords(data.train))
@@ -128,8 +153,10 @@ class CodewordCodec(Codec):
         allocates = getattr(self.params, "allocate", True) is True
         if not allocates or type(self).bit_widths is not CodewordCodec.bit_widths:
             return Quantizer.fit(rows, self.bit_widths(rows))
-        equal = Quantizer.fit(rows, allocate_bits(np.ones(self.entries), self.quantized_bits))
-        widths = allocate_bits(rows.var(axis=0) * self.error_gains(codewords), self.quantized_bits)
+        count, total = self.entries - self._form.scales, self.quantized_bits
+        equal = Quantizer.fit(rows, self._with_scale_widths(allocate_bits(np.ones(count), total)))
+        costs = rows.var(axis=0) * self.error_gains(codewords)
+        widths = self._with_scale_widths(allocate_bits(costs[:count], total))
         if np.array_equal(widths, equal.widths):
             return equal
         # The allocation takes entries to be Gaussian and their errors to add, so it has to prove itself.

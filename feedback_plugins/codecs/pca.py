@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from feedback_plugins.codeword import CodewordCodec, transform_drops
+from feedback_plugins.codeword_size import Size
 from feedback_plugins.contract import DropsNeeded, State, TrainingData, Weights
 from feedback_plugins.dimensions import Setup
-from feedback_plugins.errors import InputError
 from feedback_plugins.linalg.klt import fit_klt, klt_bytes
 from feedback_plugins.registry import register
 
@@ -28,23 +28,24 @@ class Pca(CodewordCodec):
     shareable = True
 
     class Params(CodewordCodec.Params):
-        bits: int | None = Field(None, ge=1, description="Bits in a report, in place of ratio and quantizer_bits")
+        bits: Size = Field(None, description="The most in a report. Given alone, they choose components and widths")
         causal: bool = Field(True, description="False codes all the reports of a drop together")
 
     def __init__(self, setup: Setup, params: Any) -> None:
-        if params.bits is not None:
-            defaults = self.Params()
-            if params.quantizer_bits is not None or params.ratio != defaults.ratio or not params.allocate:
-                raise InputError("bits chooses the components and their widths. Remove ratio, quantizer_bits, allocate")
+        has_length = params.length is not None or "ratio" in params.model_fields_set
+        if params.bits is not None and params.allocate and params.quantizer_bits is None and not has_length:
             # No more components than bits can be sent. Those left without a bit cost nothing.
-            params = params.model_copy(update={"ratio": min(1, params.bits / setup.real_size()), "quantizer_bits": 1})
+            params = params.model_copy(update={"quantizer_bits": 1})
         super().__init__(setup, params)
         self.causal = params.causal
-        if params.bits is not None:
+        one_bit_each = params.bits is not None and params.quantizer_bits == 1 and params.allocate
+        #: Whether the allocation decides which components are sent, so that there is no M to speak of.
+        self.chooses_components = one_bit_each and self.length == min(params.bits, setup.real_size())
+        if self.chooses_components:
             self.ratio = None
 
     def drops_needed(self) -> DropsNeeded:
-        sent = self.length if self.params.bits is None else self.params.bits // _TYPICAL_WIDTH
+        sent = self.params.bits // _TYPICAL_WIDTH if self.chooses_components else self.length
         return transform_drops(sent * (1 if self.causal else self.setup.reports), self.setup.real_size())
 
     def fit_transform(self, data: TrainingData) -> Weights:
@@ -66,7 +67,7 @@ class Pca(CodewordCodec):
 
     @property
     def quantized_bits(self) -> int:
-        return self.params.bits or super().quantized_bits
+        return self.params.bits if self.chooses_components else super().quantized_bits
 
     def compress(self, report: np.ndarray, state: State) -> np.ndarray:
         return self.compress_sequence(report[:, None])[:, 0]

@@ -7,16 +7,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
+from feedback_plugins.codeword_size import derived_parameters
 from feedback_plugins.contract import Codec
 from feedback_plugins.dimensions import Setup
 from feedback_plugins.errors import InputError
+from feedback_plugins.params import Params
 from feedback_plugins.registry import codec_class, create
 from feedback_plugins.weights import read_weights
 from simulator.scenario.keys import as_text, flattened, with_value
 from simulator.scenario.problems import validated
 
 MAX_SETTINGS = 1000
-_SIZE_PARAMETERS = ("ratio", "bits", "combination")
+_SIZE_PARAMETERS = ("ratio", "length", "bits", "combination")
+#: Stands for a default that another parameter overrides, so that no label shows it.
+_DERIVED = object()
+#: Pydantic's errors for a value that should have been a list, tuple, set or sequence.
+_NOT_A_LIST = {"list_type", "tuple_type", "set_type", "frozen_set_type", "is_instance_of", "sequence_str"}
 
 
 @dataclass(frozen=True)
@@ -74,7 +82,7 @@ def _expand_entry(entry: Any, index: int, folder: Path) -> list[Setting]:
         params_class = codec_class(codec_id).Params
     except InputError as error:
         raise InputError(f"{key}: {error}") from None
-    lists = {name: values for name, values in flattened(given) if isinstance(values, list | tuple)}
+    lists = {name: values for name, values in flattened(given) if _is_sweep(params_class, name, values)}
     if not 0 < math.prod(map(len, lists.values())) <= MAX_SETTINGS:
         raise InputError(f"{key}: its lists should give from 1 to the limit of {MAX_SETTINGS} settings")
     settings = []
@@ -99,6 +107,25 @@ def _expand_entry(entry: Any, index: int, folder: Path) -> list[Setting]:
         setting = Setting(codec_id, params, label, label, tuple(lists), weights, index, mismatch)
         settings.append(replace(setting, fine_tunes=fine_tunes))
     return settings
+
+
+def _is_sweep(params_class: type[Params], name: str, values: Any) -> bool:
+    """A list sweeps a parameter, unless the parameter's type wants a list where one of its items would stand."""
+    if not isinstance(values, list | tuple):
+        return False
+    items = values[:MAX_SETTINGS] or [object()]  # an empty list has no item to ask about
+    return not any(_wants_list(params_class, name, item) for item in items)
+
+
+def _wants_list(params_class: type[Params], name: str, value: Any) -> bool:
+    try:
+        params_class.model_validate(with_value({}, name, value))
+    except ValidationError as error:
+        steps = tuple(name.split("."))
+        return any(each["type"] in _NOT_A_LIST and each["loc"][: len(steps)] == steps for each in error.errors())
+    except Exception:  # a plugin's check of the whole may fail for want of the other parameters
+        return False
+    return False
 
 
 def trained_params(header: dict[str, Any]) -> dict[str, Any]:
@@ -130,10 +157,12 @@ def _with_trained_params(given: dict[str, Any], header: dict[str, Any], fine_tun
     trained, own = trained_params(header), dict(flattened(given))
     if fine_tunes:
         trained = {name: value for name, value in trained.items() if not name.startswith("train.")}
-    if trained.get("bits") is not None:  # the codec derived these from it
-        own |= {"ratio": None, "quantizer_bits": None}
+        if own.keys() & {"bits", "quantizer_bits"}:  # either asks for another quantiser
+            trained = {name: value for name, value in trained.items() if name not in ("bits", "quantizer_bits")}
     params_class = codec_class(header["codec"]).Params
     defaults = dict(flattened(params_class.model_construct().model_dump(mode="json")))
+    if (trained | own).get("bits") is not None:  # M stays that of the weights, even at the default ratio
+        defaults.pop("ratio", None)
     for name, value in trained.items():
         known = name.partition(".")[0] in params_class.model_fields
         if known and name not in own and (name not in defaults or defaults[name] != value):
@@ -152,7 +181,8 @@ def _labelled(kin: list[Setting]) -> Iterator[Setting]:
     if len({tuple(str(own.get(name)) for name in main) for own in values}) == len(values):
         differing = main
     for setting, own in zip(kin, values, strict=True):
-        shown = {name: f" {name}={as_text(name, value)}" for name, value in own.items() if name in differing}
+        told = {name: value for name, value in own.items() if name in differing and value is not _DERIVED}
+        shown = {name: f" {name}={as_text(name, value)}" for name, value in told.items()}
         numeric = [name for name in shown if type(own[name]) in (int, float)]
         size = next((name for name in [*_SIZE_PARAMETERS, *numeric] if name in shown), None)
         series = setting.label + "".join(text for name, text in shown.items() if name != size)
@@ -160,5 +190,8 @@ def _labelled(kin: list[Setting]) -> Iterator[Setting]:
 
 
 def _all_values(setting: Setting) -> dict[str, Any]:
-    values = dict(flattened(codec_class(setting.id).Params(**setting.params).model_dump()))
+    params = codec_class(setting.id).Params(**setting.params)
+    values = dict(flattened(params.model_dump())) | dict.fromkeys(derived_parameters(params), _DERIVED)
+    if "ratio" in values.keys() - setting.params.keys() and values.get("weights"):  # the file has its own
+        values["ratio"] = _DERIVED
     return {"id": setting.id} | values | {"weights": setting.weights or values.get("weights")}

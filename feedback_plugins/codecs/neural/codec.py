@@ -15,6 +15,7 @@ from feedback_plugins.codecs.neural.recipes import CONVLSTM_CSINET, FAST, FAST_W
 from feedback_plugins.codecs.neural.start import start_tables, with_start
 from feedback_plugins.codecs.neural.turns import can_take_turns
 from feedback_plugins.codeword import CodewordCodec, transform_drops
+from feedback_plugins.codeword_size import CodewordForm, scale_width
 from feedback_plugins.contract import DropsNeeded, State, TrainingData, Weights
 from feedback_plugins.dimensions import Setup
 from feedback_plugins.errors import InputError
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from feedback_plugins.codecs.neural.inference import Half
     from feedback_plugins.codecs.neural.network import Network
 
-_SCALE_BITS = 8  # at the least, for a peak that is sent
 _RECURRENT_BATCH_VALUES = 2**16  # of one report in a step, since all layers of eight reports are held for the gradient
 
 
@@ -47,17 +47,14 @@ class NeuralCodec(CodewordCodec):
 
     def __init__(self, setup: Setup, params: Any) -> None:
         super().__init__(setup, params)
-        length = round(self.length / setup.rx)
-        if length < 1:
-            least = f"1/{setup.real_size() // setup.rx}"
-            raise InputError(f"ratio {params.ratio:g} leaves a receive antenna no value. The least is {least}")
         self.causal, self.rota = getattr(params, "causal", True), getattr(params, "rota", False)
-        self.blueprint = self._blueprint(length)
+        self.blueprint = self._blueprint(self.length // setup.rx)
         if not self.blueprint.warm and (self.blueprint.bypass or self.rota):
             raise InputError("bypass and rota need a linear start: not recipe: paper, nor the authors' weights")
         self.framing = self._framing(self.blueprint)
-        self.length, self.entries = setup.rx * length, setup.rx * (length + self.framing.sent_scales)
-        self.ratio = self.length / setup.real_size()
+
+    def codeword_form(self) -> CodewordForm:
+        return CodewordForm(parts=self.setup.rx, scales=self.setup.rx * self._framing(self._blueprint(1)).sent_scales)
 
     def _blueprint(self, length: int) -> Blueprint:
         warm = self.params.recipe == "fast"
@@ -100,7 +97,7 @@ class NeuralCodec(CodewordCodec):
             return self._fine_tune(data.given, data)
         options = self.params.train
         schedule = self.recipe.following(options)
-        of_quantizer = {"quantizer_bits": True, "allocate": True, "train": {"quantized_share"}}
+        of_quantizer = {"quantizer_bits": True, "bits": True, "allocate": True, "train": {"quantized_share"}}
         key = self.params.model_dump(mode="json", exclude=of_quantizer)
         trunk = data.lasting(key | {"train": key["train"] | {"epochs": None}})
         weights = data.shared(key, lambda: train(self.blueprint, self.rota, self.framing, data, schedule, trunk))
@@ -149,7 +146,7 @@ class NeuralCodec(CodewordCodec):
         return Half(network, network.encode), Half(network, network.decode)
 
     def bit_widths(self, codewords: np.ndarray) -> np.ndarray:
-        scale = np.full(self.framing.sent_scales, max(_SCALE_BITS, self.params.quantizer_bits))
+        scale = np.full(self.framing.sent_scales, scale_width(self.params.quantizer_bits))
         return np.tile(np.concatenate([self._widths(self.halves[0].blueprint), scale]), self.setup.rx)
 
     def _widths(self, blueprint: Blueprint) -> np.ndarray:

@@ -1,10 +1,13 @@
 """What a scenario leaves to its author's judgement, said before the run and kept with its results."""
 
+import math
 from collections.abc import Iterator
 
+from feedback_plugins.contract import Codec
 from simulator.bs.precoders import PRECODERS
 from simulator.link.config import has_throughput
 from simulator.link.timeline import Timeline, slots_for_a_turn
+from simulator.scenario.codecs import Setting
 from simulator.scenario.keys import as_text, flattened
 from simulator.scenario.schema import Scenario
 from simulator.study.planning.given_weights import conditions
@@ -34,6 +37,24 @@ def caveats(scenario: Scenario, trains: bool) -> Iterator[str]:
         ]
         if other:
             yield f"Codecs are tested on {channel.model}, but trained with {', '.join(other)}."
+
+
+def ratio_caveats(settings: list[Setting], codecs: list[Codec]) -> Iterator[str]:
+    """Where the column `ratio` is not the entry's number, or does not compare codecs."""
+    sizes = {}
+    for setting, codec in zip(settings, codecs, strict=True):
+        if codec.ratio is None or codec.reference:
+            continue
+        size = sizes[codec.view] = codec.setup.real_size(codec.view)
+        asked = setting.params.get("ratio")
+        if isinstance(asked, float) and not math.isclose(asked, codec.ratio):
+            yield (
+                f"A ratio of {as_text('ratio', asked)} is rounded to M = {codec.ratio * size:g} of N = {size:,}, so "
+                f"the column ratio shows {codec.ratio:.4g}."
+            )
+    if len(set(sizes.values())) > 1:
+        counts = " and ".join(f"{size:,} for {view}" for view, size in sizes.items())
+        yield f"ratio is M/N in each codec's own view, and N is {counts}. Compare across views by bits."
 
 
 def _about_slots(scenario: Scenario) -> Iterator[str]:

@@ -26,7 +26,7 @@ _KEYS = {
     "rx": ("ue", "antennas"),
 }
 #: The parameters that fine-tuning may change.
-_TUNABLE = ("train", "quantizer_bits", "allocate")
+_TUNABLE = ("train", "quantizer_bits", "bits", "allocate")
 
 
 def rank_file(path: Path, rank: int, top_rank: int) -> Path:

@@ -24,7 +24,7 @@ from simulator.scenario.schema import Scenario
 from simulator.scenario.sweep import Point
 from simulator.streams import Links, Split
 from simulator.study.failures import blame
-from simulator.study.planning.caveats import caveats
+from simulator.study.planning.caveats import caveats, ratio_caveats
 from simulator.study.planning.defaults import complete_points
 from simulator.study.planning.given_weights import check_band, check_weights, conditions, rank_file
 from simulator.study.planning.ranks import build_by_rank, rank_notes, within_cap
@@ -114,7 +114,8 @@ class _PointPlanner:
         )
         channels = testing_channels(scenario, trains, self.learned_from)
         source = channels.source()
-        for note in (*source.notes(), *caveats(scenario, trains)):
+        of_ratios = ratio_caveats(settings, [codecs[-1] for codecs in built])
+        for note in (*source.notes(), *caveats(scenario, trains), *of_ratios):
             self.plan.note(note)
         drops = self._count("test", source.available("test"), scenario.drops.test, scenario.link.users)
         group = digest(self._fingerprint(source), revisions.CHANNELS, self.setup, scenario.seed, scenario.link.users)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from feedback_plugins import InputError, Setup, TrainingData, create
+from feedback_plugins import Setup, TrainingData, create
 from feedback_plugins.bits.allocation import allocate_bits
 from feedback_plugins.checks import SMALL_SETUP, check_codec, toy_reports
 from feedback_plugins.linalg import klt
@@ -71,8 +71,3 @@ def test_allocation_is_the_best_of_all(variances, total):
     widths = allocate_bits(np.array(variances), total)
     assert widths.sum() == total
     assert lloyd_max[widths] @ variances <= 1.02 * best
-
-
-def test_bits_excludes_a_ratio():
-    with pytest.raises(InputError, match="Remove ratio"):
-        create("pca", SETUP, bits=64, ratio=1 / 4)

@@ -19,6 +19,9 @@ from feedback_plugins.weights import read_weights, write_weights
 
 SMALL_SETUP = Setup(rows=1, columns=4, polarizations=2, rx=1, subcarriers=96, subbands=8, taps=8, reports=3)
 _TEST_SEED = 2  # the training and validation drops have 0 and 1
+_TRAIN_DROPS, _FEWEST_TRAIN_DROPS = 256, 16
+_TRAIN_VALUES = 2**25  # with large reports there are fewer drops
+_BATCH_VALUES = 2**22
 
 
 def toy_reports(setup: Setup, view: ViewName, drops: int, seed: int = 0) -> np.ndarray:
@@ -31,9 +34,12 @@ def toy_reports(setup: Setup, view: ViewName, drops: int, seed: int = 0) -> np.n
     gains = rng.normal(size=(drops, paths, setup.rx, 2)) @ [1, 1j]
     delays = wave(setup.subcarriers, 0, setup.taps / 2 / setup.subcarriers)
     factors = gains, wave(setup.reports, -0.02, 0.02), wave(setup.tx, -0.2, 0.2), delays
-    channel = np.einsum("dpr,dpt,dpa,dpf->dtraf", *factors, optimize=True)
-    channel = (channel / np.sqrt(np.mean(np.abs(channel) ** 2, axis=(1, 2, 3, 4), keepdims=True))).astype(np.complex64)
-    return VIEWS[view].transform(channel, setup)
+    batch, reports = max(1, _BATCH_VALUES // (setup.reports * setup.real_size("frequency"))), []
+    for at in range(0, drops, batch):
+        channel = np.einsum("dpr,dpt,dpa,dpf->dtraf", *(each[at : at + batch] for each in factors), optimize=True)
+        channel /= np.sqrt(np.mean(np.abs(channel) ** 2, axis=(1, 2, 3, 4), keepdims=True))
+        reports.append(VIEWS[view].transform(channel.astype(np.complex64), setup))
+    return np.concatenate(reports)
 
 
 def verify_bits(bits: Bits, shape: tuple[int, ...]) -> None:
@@ -84,7 +90,10 @@ class _Subject:
     def shapes(self) -> None:
         codec = self.codec
         if codec.trains:
-            train, validation = (toy_reports(codec.setup, codec.view, n, seed) for seed, n in enumerate([256, 32]))
+            drops = int(np.clip(_TRAIN_VALUES // self.reports[0].size, _FEWEST_TRAIN_DROPS, _TRAIN_DROPS))
+            train, validation = (
+                toy_reports(codec.setup, codec.view, count, seed) for seed, count in enumerate([drops, drops // 8])
+            )
             data = TrainingData(train, validation)
             data = replace(data, train_later=train, validation_later=validation) if codec.predicts else data
             with tempfile.TemporaryDirectory() as folder:

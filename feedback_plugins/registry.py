@@ -3,6 +3,7 @@
 A class comes in by a decorator or an entry point. Built-in ones are entry points too, and all are loaded on demand.
 """
 
+import sys
 from collections.abc import Callable
 from copy import deepcopy
 from functools import cached_property
@@ -14,7 +15,7 @@ from typing import Any
 from feedback_plugins.contract import Codec
 from feedback_plugins.dimensions import Setup
 from feedback_plugins.errors import InputError, suggest
-from feedback_plugins.plugin_files import PluginFile, adopt_package_kernels, loaded_files
+from feedback_plugins.plugin_files import PluginFile, adopt_package_kernels, loaded_file
 from feedback_plugins.reads import files_read
 from feedback_plugins.views import VIEWS
 
@@ -69,13 +70,13 @@ class Registry[BaseT]:
         return self._classes[name]
 
     def file_of(self, name: str) -> PluginFile | None:
-        """The `--plugin` file that defines it, if one does."""
-        loaded = loaded_files.get(self.lookup(name).__module__)
+        """The `--plugin` file that defines or imports it, if one does."""
+        loaded = loaded_file(self.lookup(name).__module__)
         return loaded.file if loaded else None
 
     def read_on_import(self, name: str) -> set[Path]:
         """The data files that were read while its module was loaded."""
-        loaded = loaded_files.get(self.lookup(name).__module__)
+        loaded = loaded_file(self.lookup(name).__module__)
         return loaded.read if loaded else self._read_on_import.get(name, set())
 
     def _claim(self, name: str, module: str) -> None:
@@ -86,9 +87,11 @@ class Registry[BaseT]:
         for owner in owners:
             if _package(owner) == _package(module):
                 continue
-            if not (owner in loaded_files and module in loaded_files and loaded_files[module].adopted):
+            old, new = loaded_file(owner), loaded_file(module)
+            if old and new and new.adopted:
+                old.superseded = True
+            elif _file_of(owner) != _file_of(module):  # one file runs twice if two plugins import it
                 raise InputError(f"the {self.kind} name '{name}' of {_origin(module)} is taken by {_origin(owner)}")
-            loaded_files[owner].superseded = True
 
     def _load(self, point: EntryPoint) -> None:
         package = _package(point.module)
@@ -113,7 +116,11 @@ def _package(module: str) -> str:
 
 
 def _origin(module: str) -> str:
-    return loaded_files[module].file.path if module in loaded_files else module
+    return _file_of(module) if loaded_file(module) else module
+
+
+def _file_of(module: str) -> str:
+    return getattr(sys.modules.get(module), "__file__", None) or module
 
 
 def _admit_codec(codec_id: str, cls: type[Codec]) -> None:

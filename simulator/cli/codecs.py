@@ -93,20 +93,41 @@ def check_codec(
     codec_id: Annotated[str, typer.Argument(metavar="ID")],
     plugins: Plugins = None,
     params: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A codec parameter.")] = None,
+    scenario: Annotated[
+        str | None,
+        typer.Option(
+            "--scenario", metavar="SCENARIO", help="Take its sizes, and the codec's parameters if it lists it."
+        ),
+    ] = None,
 ) -> None:
-    """Check a codec against the contract, on small toy channels."""
+    """Check a codec against the contract, on toy channels: small ones, or of a scenario's sizes."""
     from feedback_plugins import checks
+    from feedback_plugins.errors import InputError
     from feedback_plugins.registry import codec_class
     from simulator.scenario.keys import with_value
     from simulator.scenario.problems import validated
 
     load_plugins(plugins)
-    given: dict[str, object] = {}
+    params_class, setup, given = codec_class(codec_id).Params, checks.SMALL_SETUP, dict[str, object]()
+    way_out = ". For a model of fixed sizes, add --scenario SCENARIO"
+    if scenario:
+        from simulator.study.planning.defaults import first_use
+
+        (setup, given), way_out = first_use(scenario, codec_id), ""
     for key, value in assignments(params).items():
         given = with_value(given, key, value)
-    validated(codec_class(codec_id).Params, given, Path.cwd())
-    outcomes = checks.check_codec(codec_id, **given)
+    validated(params_class, given, Path.cwd())
+    sizes = (
+        f"The toy channels have {setup.tx} ports, {setup.rx} UE antenna(s), {setup.subcarriers} subcarriers, "
+        f"{setup.taps} taps, {setup.subbands} subband(s) and {setup.reports} report(s){way_out}."
+    )
+    try:
+        outcomes = checks.check_codec(codec_id, setup, **given)
+    except InputError as error:
+        raise InputError(f"{error}\n{sizes}") from None
     for name, problem in outcomes.items():
         print(f"FAILED  {name}: {problem}" if problem else f"passed  {name}")
+    if scenario or outcomes["shapes"]:
+        print(sizes)
     if any(outcomes.values()):
         raise typer.Exit(1)

@@ -3,8 +3,10 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from feedback_plugins.contract import Codec
+from feedback_plugins.dimensions import Setup
 from feedback_plugins.errors import InputError
 from feedback_plugins.registry import codec_class
 from feedback_plugins.views import view_of
@@ -13,6 +15,7 @@ from simulator.channels.options import ChannelOptions
 from simulator.channels.source import ChannelSource
 from simulator.channels.survey import MOST_CUT, Survey, choose_taps, cut_shares
 from simulator.scenario.codecs import Setting, expand_codecs
+from simulator.scenario.loading import ScenarioLike, load_with_origin
 from simulator.scenario.schema import Scenario
 from simulator.scenario.sweep import Point, expand_sweep
 from simulator.study.failures import blame
@@ -45,6 +48,21 @@ def complete_points(scenario: Scenario) -> tuple[list[tuple[Point, list[Setting]
         for note in completer.notes:
             given_at.setdefault(note, []).append(point)
     return completed, [note + _where(some, points) for note, some in given_at.items()]
+
+
+def first_use(given: ScenarioLike, codec_id: str) -> tuple[Setup, dict[str, Any]]:
+    """The sizes and parameters of this codec's first setting in a scenario, without its training budget.
+
+    If the scenario does not list the codec, they are the sizes of its first point, and no parameters.
+    """
+    scenario, origin = load_with_origin(given)
+    with origin.locating():
+        points = complete_points(scenario)[0]
+    for point, settings in points:
+        for setting in settings:
+            if setting.id == codec_id:
+                return point.scenario.setup, {name: each for name, each in setting.params.items() if name != "train"}
+    return points[0][0].scenario.setup, {}
 
 
 def _where(some: list[Point], points: list[Point]) -> str:

@@ -44,7 +44,7 @@ class _PackedTask:
 
     def __init__(self, task: Task) -> None:
         self.code = {*task.plugins, *(spec.code for spec in task.specs)}
-        self.files = {plugin.file for plugin in task.plugins if plugin.file}
+        self.files = {plugin.file for plugin in self.code if plugin.file}
         self.pickled = pickle.dumps(task)
 
     def run(self, files: Files) -> Any:

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from feedback_plugins.contract import Codec
-from feedback_plugins.plugin_files import PluginFile
+from feedback_plugins.plugin_files import PluginFile, loaded_file
 from feedback_plugins.reads import is_users
 from feedback_plugins.registry import CODECS, Registry
 from simulator.bs.precoders import PRECODERS
@@ -43,6 +43,8 @@ def is_built_in(cls: type) -> bool:
 
 def home_of(cls: type) -> Path:
     """The folder of a class's package, or of its lone file."""
+    if loaded := loaded_file(cls.__module__):
+        return loaded.file.folder
     if folders := getattr(sys.modules.get(cls.__module__.partition(".")[0]), "__path__", None):
         return Path(next(iter(folders)))
     file = getattr(sys.modules.get(cls.__module__), "__file__", None)
@@ -62,7 +64,8 @@ def code_digest(registry: Registry, name: str) -> str:
     if any(module is None or module.__name__ == "__main__" or not hasattr(module, "__file__") for module in modules):
         return uuid.uuid4().hex  # a script's or notebook's class may depend on anything in it
     file, paths = registry.file_of(name), _source_files([module for module in modules if module], home_of(cls))
-    texts = [file.source if file and str(path) == file.path else path.read_bytes() for path in paths]
+    carried = file.sources if file else {}  # as they were loaded, with those that a function has yet to import
+    texts = [*carried.values(), *(path.read_bytes() for path in paths - carried.keys())]
     data = sorted(digest(path) for path in registry.read_on_import(name) if path.is_file())
     return digest(name, revisions, sorted(map(_statements, texts)), data)
 

@@ -62,6 +62,8 @@ def items():
         {"channel": {"model": "file", "path": "h.npy", "axes": ["drop", "report", "tx", "subcarrier"]}},
     )
     for codec_id in codec_ids():
+        if any(field.is_required() for field in codec_class(codec_id).Params.model_fields.values()):
+            continue  # it runs a model of the user's
         entry = {"id": codec_id} | (
             {"train": {"epochs": 1}} if "train" in codec_class(codec_id).Params.model_fields else {}
         )

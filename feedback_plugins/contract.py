@@ -99,6 +99,8 @@ class Codec:
     shareable: ClassVar[bool] = False
     #: True if `fit` goes on from `TrainingData.given`. An entry with both `weights` and `train` then does that.
     fine_tunes: ClassVar[bool] = False
+    #: Parameters that change with the report's size, such as a model's file. A label shows them only if it must.
+    sized_with: ClassVar[tuple[str, ...]] = ()
     #: For the estimate of memory, as is `working_bytes`.
     uses_tensorflow: ClassVar[bool] = False
 
@@ -110,6 +112,14 @@ class Codec:
     def pretrained_for(cls, params: Any) -> dict[str, float]:
         """If `params` name weights from elsewhere: the `taps`, `first_tap` and `bandwidth_hz` that those expect."""
         return {}
+
+    @classmethod
+    def files_beside(cls, path: Path) -> tuple[str, ...]:
+        """The other files that a parameter's file needs, by their paths from its folder.
+
+        Like that file, they are part of the name of stored work, and go with it to workers.
+        """
+        return ()
 
     @classmethod
     def stored_params(cls, params: dict[str, Any], revision: int) -> dict[str, Any]:

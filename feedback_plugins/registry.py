@@ -136,6 +136,7 @@ _CODEC_MODULES = {
     "nr": ["nr-type1", "nr-etype2"],
     "paths": ["paths"],
     "mixture": ["mixture"],
+    "onnx": ["onnx"],
     "neural": [
         *["csinet", "reccsinet", "convlstm-csinet", "convlstm-csinet-a", "convlstm-csinet-b", "convlstm-csinet-c"],
         *["igcv2-csinet", "e3d-csinet", "cv-csinet", "sae", "dbn", "crnet", "transnet"],

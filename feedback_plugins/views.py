@@ -33,6 +33,8 @@ class View(ABC):
     """The form in which a codec gets the channel, and gives it back."""
 
     name: ViewName
+    #: Of one report.
+    axes: tuple[str, str, str]
     #: The fields of a `Setup` that shape a report, beside the base station's array.
     sizes: tuple[str, ...]
     #: True if a report is a direction for each layer and subband, whose phase and strength mean nothing.
@@ -75,6 +77,7 @@ class _Frequency(View):
     """H itself: [rx, tx, subcarrier]."""
 
     name = "frequency"
+    axes = "rx", "tx", "subcarrier"
     sizes = "rx", "subcarriers"
 
     def shape(self, setup: Setup) -> tuple[int, int, int]:
@@ -94,6 +97,7 @@ class _AngularDelay(View):
     """G, the unitary inverse 2D-DFT of H, with the angle centred and cut to the kept taps: [rx, tx, tap]."""
 
     name = "angular_delay"
+    axes = "rx", "tx", "tap"
     sizes = "rx", "taps", "first_tap"
     cuts_taps = True
 
@@ -114,6 +118,7 @@ class _Eigenvectors(View):
     """The leading unit eigenvectors of each subband's HᴴH: [layer, tx, subband]."""
 
     name = "eigenvectors"
+    axes = "layer", "tx", "subband"
     sizes = "rank", "subbands", "subband_grid"
     per_layer = True
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -172,12 +173,13 @@ def _with_trained_params(given: dict[str, Any], header: dict[str, Any], fine_tun
 
 def _labelled(kin: list[Setting]) -> Iterator[Setting]:
     """Settings of one label, each with the parameters that tell it from the others."""
-    values = [_all_values(setting) for setting in kin]
+    values = _with_folders([_all_values(setting) for setting in kin])
     swept = {name for setting in kin for name in setting.swept}
     names = dict.fromkeys(name for own in values for name in own)
     differing = [name for name in names if name in swept or any(own.get(name) != values[0].get(name) for own in values)]
-    # Training budgets often follow the ratio. They enter the label only if nothing else tells two settings apart.
-    main = [name for name in differing if name in swept or not name.startswith(("train", "weights"))]
+    # Training budgets and files often follow the ratio. They enter the label only if nothing else tells two apart.
+    following = ("train", "weights", *(name for setting in kin for name in codec_class(setting.id).sized_with))
+    main = [name for name in differing if name in swept or not name.startswith(following)]
     if len({tuple(str(own.get(name)) for name in main) for own in values}) == len(values):
         differing = main
     for setting, own in zip(kin, values, strict=True):
@@ -189,9 +191,20 @@ def _labelled(kin: list[Setting]) -> Iterator[Setting]:
         yield replace(setting, label=setting.label + "".join(shown.values()), series=series, family=setting.label)
 
 
+def _with_folders(values: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A label shows a file by its name, but files of one name also by the folders in which they differ."""
+    for name in {name for own in values for name, value in own.items() if isinstance(value, Path)}:
+        paths = {own[name] for own in values if isinstance(own.get(name), Path)}
+        if len({path.name for path in paths}) < len(paths):
+            short = {path: path.relative_to(os.path.commonpath(paths)).as_posix() for path in paths}
+            values = [own | {name: short[own[name]]} if isinstance(own.get(name), Path) else own for own in values]
+    return values
+
+
 def _all_values(setting: Setting) -> dict[str, Any]:
     params = codec_class(setting.id).Params(**setting.params)
     values = dict(flattened(params.model_dump())) | dict.fromkeys(derived_parameters(params), _DERIVED)
-    if "ratio" in values.keys() - setting.params.keys() and values.get("weights"):  # the file has its own
+    has_model = values.get("weights") or codec_class(setting.id).sized_with
+    if has_model and "ratio" in values.keys() - setting.params.keys():  # the file has its own
         values["ratio"] = _DERIVED
     return {"id": setting.id} | values | {"weights": setting.weights or values.get("weights")}

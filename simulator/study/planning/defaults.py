@@ -19,7 +19,7 @@ from simulator.scenario.loading import ScenarioLike, load_with_origin
 from simulator.scenario.schema import Scenario
 from simulator.scenario.sweep import Point, expand_sweep
 from simulator.study.failures import blame
-from simulator.study.planning.given_weights import own_sizes, with_nulls_of_weights
+from simulator.study.planning.given_weights import named_view, own_sizes, with_nulls_of_weights
 from simulator.study.planning.subbands import nr_subbands, subband_note
 from simulator.study.storing.plugin_code import is_built_in
 
@@ -79,7 +79,7 @@ def _sample(setting: Setting, point: Point) -> Codec | type[Codec]:
     """What its view is read from. A codec may refuse sizes that are not final yet, and then its class stands in."""
     with suppress(Exception):
         return setting.build(point.scenario.setup)
-    return codec_class(setting.id)
+    return type(setting.id, (codec_class(setting.id),), {"view": named_view(setting).name})
 
 
 class _Completer:

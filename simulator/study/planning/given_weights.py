@@ -43,9 +43,9 @@ def own_sizes(scenario: Scenario, settings: list[Setting]) -> Sections:
         names = trained.keys() & _KEYS.keys()
         if setting.mismatch:
             names -= {"subcarriers", "spacing_hz"}
-        if trained and not _view(setting).cuts_taps:
+        if trained and not named_view(setting).cuts_taps:
             names -= {"taps", "first_tap"}
-        if trained and not _view(setting).per_layer:
+        if trained and not named_view(setting).per_layer:
             names -= {"subbands", "subband_grid"}
         for section, key in (_KEYS[name] for name in names):
             if key not in dictated.get(section, {}):
@@ -80,7 +80,8 @@ def _trained_at(setting: Setting) -> dict[str, Any]:
     return cls.pretrained_for(cls.Params(**setting.params))
 
 
-def _view(setting: Setting) -> View:
+def named_view(setting: Setting) -> View:
+    """Its view, as far as that can be told without making the codec."""
     cls = codec_class(setting.id)
     chosen = getattr(cls.Params(**setting.params), "view", None)  # a plugin's own parameter may mean something else
     return VIEWS.get(str(chosen)) or view_of(cls)

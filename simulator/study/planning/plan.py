@@ -186,10 +186,14 @@ class _PointPlanner:
     def _spec(self, setting: Setting, codec: Codec) -> CodecSpec:
         code, weights = self.plan.code(CODECS, setting.id), self._weights(setting, codec)
         codec_key = digest(code.digest, codec.params, weights)
+        paths = [value for value in setting.params.values() if isinstance(value, Path)]
+        beside = {path: names for path in paths if (names := codec.files_beside(path))}
+        if beside:
+            codec_key = digest(codec_key, [path.parent / name for path, names in beside.items() for name in names])
         if setting.fine_tunes:
             codec_key = digest(codec_key, "fine-tuned")
         capped = within_cap(setting, codec.setup)
-        spec = CodecSpec(capped, codec.setup, code, digest(codec_key, codec.setup), weights)
+        spec = CodecSpec(capped, codec.setup, code, digest(codec_key, codec.setup), weights, beside)
         if not self._needs_fit(setting, codec):
             return spec
         fit = self._fit_task(setting, codec, spec, codec_key)

@@ -1,18 +1,22 @@
 """Picklable descriptions of channels and codecs, from which any worker builds its own."""
 
+import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from feedback_plugins.contract import Codec
 from feedback_plugins.dimensions import Setup
 from feedback_plugins.plugin_files import adopt_plugin
+from feedback_plugins.storage.cache import cache_folder
+from feedback_plugins.storage.files import atomic_path
 from simulator.channels.arrays import Arrays
 from simulator.channels.options import ChannelOptions
 from simulator.channels.source import ChannelSource
 from simulator.link.timeline import Timeline
 from simulator.scenario.codecs import Setting
 from simulator.streams import Links
+from simulator.study.storing.hashing import digest, file_digest
 from simulator.study.storing.plugin_code import PluginCode
 
 #: For each file that a task reads, where the worker finds it. One that is not listed is where it says.
@@ -63,22 +67,39 @@ class ChannelSpec:
 
 @dataclass(frozen=True)
 class CodecSpec:
-    """key: a hash of all that shapes the loaded codec. weights: the file to load, if there is one."""
+    """key: a hash of all that shapes the loaded codec. weights: the file to load, if there is one.
+
+    beside: for a parameter's file, the others that it needs, by their paths from its folder.
+    """
 
     setting: Setting
     setup: Setup
     code: PluginCode
     key: str
     weights: Path | None
+    beside: dict[Path, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def files(self) -> list[Path]:
-        return [path for path in (self.weights, *self.setting.params.values()) if isinstance(path, Path)]
+        named = [path for path in (self.weights, *self.setting.params.values()) if isinstance(path, Path)]
+        return named + [path.parent / name for path, names in self.beside.items() for name in names]
 
     def build(self, files: Files) -> Codec:
         """The codec, with no weights loaded."""
         if self.code.file:  # another study's task on this worker may just have taken the id
             adopt_plugin(self.code.file)
         params = self.setting.params
-        moved = {name: files.get(value, value) for name, value in params.items() if isinstance(value, Path)}
+        moved = {name: self._found(value, files) for name, value in params.items() if isinstance(value, Path)}
         return replace(self.setting, params=params | moved).build(self.setup)
+
+    def _found(self, path: Path, files: Files) -> Path:
+        """Files arrive under their hashes. One that needs others gets a folder with them, all under their own names."""
+        if path not in files or path not in self.beside:
+            return files.get(path, path)
+        received = {name: files[path.parent / name] for name in (path.name, *self.beside[path])}
+        folder = cache_folder() / "received" / digest(received)
+        for name, source in received.items():
+            if not ((folder / name).exists() and file_digest(folder / name) == file_digest(source)):
+                with atomic_path(folder / name) as scratch:
+                    shutil.copyfile(source, scratch)
+        return folder / path.name

@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
-# Ray tracing needs LLVM or CUDA, so its tests run only with: make test EXTRAS=cluster,dev,rt
-EXTRAS ?= cluster,dev
+# Ray tracing needs LLVM or CUDA, so its tests run only with: make test EXTRAS=cluster,dev,onnx,rt
+EXTRAS ?= cluster,dev,onnx
 
 .PHONY: demo test lint
 

@@ -31,7 +31,8 @@ from simulator.scenario.sweep import resolved
 from simulator.streams import Links, Split
 from simulator.study.planning.defaults import complete_points
 from simulator.study.planning.ranks import build_by_rank
-from simulator.study.planning.splits import testing_channels, training_channels
+from simulator.study.planning.splits import split_drops, testing_channels, training_channels
+from simulator.study.tasks.training_drops import SplitDrops, alternated
 from simulator.threads import threaded_map
 
 Domain = Literal["frequency", "angular_delay"]
@@ -66,63 +67,65 @@ def write_dataset(
     header = Header(
         csilink_version=VERSION,
         setup=first.setup,
-        path_loss=parts[0].source.keeps_power,
-        splits={part.links.split: part.entry for part in parts},
+        path_loss=parts[0].drops.shares[0].channels.source().keeps_power,
+        splits={part.split: part.entry for part in parts},
         sections={name: getattr(first, name).model_dump() for name in SECTIONS},
         csinet_rho=first.channel.csinet_rho,
         scenario=resolved(given, points, path.parent),
     )
     # One link shows what the arrays of a split are like.
     shapes: Shapes = {
-        name: ((len(part.links), *rows.shape[1:]), rows.dtype.type)
+        name: ((len(part.drops), *rows.shape[1:]), rows.dtype.type)
         for part in parts
-        for name, rows in part.arrays(part.links[:1]).items()
+        for name, rows in part.arrays(part.drops.first(1).batches()[0]).items()
     }
     try:
         with atomic_path(path) as scratch:
             _check_room(path, shapes)
-            batches = [(part, links) for part in parts for links in part.batches()]
+            batches = [(part, batch) for part in parts for batch in part.drops.batches()]
+            written = dict.fromkeys(shapes, 0)
             with WRITERS[suffix](scratch, shapes, json.dumps(header.model_dump(mode="json"))) as put:
                 for index, arrays in enumerate(threaded_map(lambda batch: batch[0].arrays(batch[1]), batches)):
                     for name, rows in arrays.items():
-                        put(name, batches[index][1].start, rows)
+                        put(name, written[name], rows)
+                        written[name] += len(rows)
                     progress((index + 1) / len(batches))
             _check_free(path, overwrite)
             if os.path.lexists(path) and not _is_data_set(path):
                 set_aside([path])
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
-    return {part.links.split: len(part.links) for part in parts}
+    return {part.split: len(part.drops) for part in parts}
 
 
 @dataclass(frozen=True)
 class _Part:
     """One split of the data set."""
 
-    source: ChannelSource
-    links: Links
-    batch: int
+    split: Split
+    drops: SplitDrops
     view: views.View
     csinet: bool
 
     @property
     def entry(self) -> SplitEntry:
         packed = self.csinet and self.view.cuts_taps
-        name = _CSINET_NAMES[self.links.split] if packed else self.links.split
+        name = _CSINET_NAMES[self.split] if packed else self.split
         return SplitEntry(
             form="csinet" if packed else cast(Domain, self.view.name),
             now=name,
-            later=f"{name}_later" if self.source.setup.delay_s else None,
+            later=f"{name}_later" if self.drops.shares[0].channels.setup.delay_s else None,
             kept=f"{name}_kept" if self.view.cuts_taps else None,
             scale=f"{name}_scale" if packed else None,
         )
 
-    def batches(self) -> list[Links]:
-        return [self.links[start : start + self.batch] for start in range(0, len(self.links), self.batch)]
+    def arrays(self, batch: list[tuple[ChannelSource, Links]]) -> dict[str, np.ndarray]:
+        """The rows of each of this split's arrays, for one of `drops.batches`."""
+        of_sources = [self._arrays_of(source, links) for source, links in batch]
+        return {name: alternated([arrays[name] for arrays in of_sources]) for name in of_sources[0]}
 
-    def arrays(self, links: Links) -> dict[str, np.ndarray]:
-        """The rows of each of this split's arrays."""
-        setup, entry, realization = self.source.setup, self.entry, self.source.draw(links)
+    def _arrays_of(self, source: ChannelSource, links: Links) -> dict[str, np.ndarray]:
+        setup, entry, realization = source.setup, self.entry, source.draw(links)
         responses = {"": realization.now, "_later": realization.later} if setup.delay_s else {"": realization.now}
         amplitude = np.sqrt(realization.gain).astype(np.float32).reshape(-1, 1, 1, 1, 1)
         arrays: dict[str, np.ndarray] = {}
@@ -175,11 +178,9 @@ def _parts(scenarios: list[Scenario], domain: Domain | None, csinet: bool) -> li
         wanted |= {"train": scenario.drops.train, "validation": scenario.drops.validation_count}
     parts = []
     for split, count in wanted.items():
-        spec = test if split == "test" else train
+        drops = split_drops([test] if split == "test" else train, scenario.seed, split, count)
         needed = views.ANGULAR_DELAY if taps_suffice and split != "test" else views.FREQUENCY
-        source = spec.source()
-        links = Links(scenario.seed, split, 0, min(count, source.available(split) or count))
-        parts.append(_Part(source, links, spec.batch_drops(), views.VIEWS[domain] if domain else needed, csinet))
+        parts.append(_Part(split, drops, views.VIEWS[domain] if domain else needed, csinet))
     return parts
 
 

@@ -83,15 +83,19 @@ def cut_shares(shares: np.ndarray, taps: int, first_tap: int) -> np.ndarray:
     return np.maximum(1 - kept.sum(axis=1, dtype=np.float64), 0)
 
 
-def choose_taps(shares: np.ndarray, taps: int | None, first_tap: int | None) -> tuple[int, int]:
-    """Fill in what is None: the fewest taps, from 32 up, that cut less than `MOST_CUT`, and from 0 if that will do."""
-    count = shares.shape[1]
-    running = np.concatenate([[0], np.cumsum(np.tile(shares.mean(axis=0, dtype=np.float64), 2))])
+def choose_taps(channels: list[np.ndarray], taps: int | None, first_tap: int | None) -> tuple[int, int]:
+    """Fill in what is None: the fewest taps, from 32 up, that cut less than `MOST_CUT`, and from 0 if that will do.
+
+    channels: `Survey.tap_shares` of each that the taps must hold.
+    """
+    count = channels[0].shape[1]
+    profile = np.mean([shares.mean(axis=0, dtype=np.float64) for shares in channels], axis=0)
+    running = np.concatenate([[0], np.cumsum(np.tile(profile, 2))])
 
     def enough(width: int, first: int) -> bool:
         # A few long channels make most of the loss, so the mean of a small study may lie well above the true one.
-        cut = cut_shares(shares, width, first)
-        return cut.mean() + 2 * cut.std() / np.sqrt(_FEW_DROPS) <= MOST_CUT
+        cuts = (cut_shares(shares, width, first) for shares in channels)
+        return all(cut.mean() + 2 * cut.std() / np.sqrt(_FEW_DROPS) <= MOST_CUT for cut in cuts)
 
     def placed(width: int) -> int:
         if first_tap is not None or enough(width, 0):

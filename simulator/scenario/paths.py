@@ -23,7 +23,7 @@ def relative(path: Path, folder: Path) -> str:
 
 def paths_in(scenarios: Sequence[Scenario]) -> Paths:
     """Of the points of a sweep. Their types tell them from other text, also among a plugin's parameters."""
-    sections = [scenario.model_dump(include={"channel", "train_channel"}) for scenario in scenarios]
+    sections = [channel.model_dump() for scenario in scenarios for channel in scenario.channels.values()]
     for scenario in {repr(scenario.codecs): scenario for scenario in scenarios}.values():
         for setting in expand_codecs(scenario.codecs, scenario.folder):
             sections += [setting.params, {"weights": setting.weights}]

@@ -1,10 +1,11 @@
 """The scenario: frozen, validated data."""
 
 from collections.abc import Callable
+from itertools import compress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import AfterValidator, Discriminator, Field, PrivateAttr, Tag, ValidationInfo, model_validator
 
 from feedback_plugins.dimensions import Setup, SubbandGrid
 from feedback_plugins.errors import InputError
@@ -13,10 +14,11 @@ from feedback_plugins.subbands import RESOURCE_BLOCK, nr_widths
 from simulator.bs.precoders import PRECODERS
 from simulator.channels.arrays import Arrays, BsArray, UeArray
 from simulator.channels.config import ChannelConfig
-from simulator.channels.options import Sections
+from simulator.channels.options import ChannelOptions, Sections
 from simulator.link.config import EstimationConfig, LinkConfig, UplinkConfig, check_link
 from simulator.metrics.columns import COLUMNS, Column
 from simulator.metrics.plugin import METRICS, metric_column
+from simulator.scenario.keys import with_value
 from simulator.streams import validation_count
 
 MAX_DROPS = 10**8
@@ -87,6 +89,11 @@ def _known_metric(name: str) -> str:
 
 
 MetricName = Annotated[str, AfterValidator(_known_metric)]
+#: One channel, or a list of those to mix. A mistake is reported for the form that was written.
+TrainChannel = Annotated[
+    Annotated[ChannelConfig, Tag("one")] | Annotated[list[ChannelConfig], Field(min_length=1), Tag("mix")],
+    Discriminator(lambda given: "mix" if isinstance(given, list | tuple) else "one"),
+]
 
 
 class Scenario(Params):
@@ -96,8 +103,8 @@ class Scenario(Params):
     seed: int = Field(1, ge=0)
     drops: Drops = Drops()
     channel: ChannelConfig
-    train_channel: ChannelConfig | None = Field(
-        None, description="Codecs train on this. It takes the keys that it lacks from `channel`"
+    train_channel: TrainChannel | None = Field(
+        None, description="Codecs train on this, or on a list's equal mix. Each takes the keys it lacks from `channel`"
     )
     bs: BsArray = BsArray()
     ue: UeArray = UeArray()
@@ -118,6 +125,18 @@ class Scenario(Params):
     def folder(self) -> Path:
         """Where relative paths count from."""
         return self._folder
+
+    @property
+    def train_channels(self) -> dict[str, ChannelOptions]:
+        """Those of `train_channel`, by dotted key: none, one, or the members of a mix."""
+        if isinstance(self.train_channel, list):
+            return {f"train_channel.{index}": each for index, each in enumerate(self.train_channel)}
+        return {"train_channel": self.train_channel} if self.train_channel else {}
+
+    @property
+    def channels(self) -> dict[str, ChannelOptions]:
+        """`channel`, then the `train_channels`."""
+        return {"channel": self.channel} | self.train_channels
 
     @property
     def arrays(self) -> Arrays:
@@ -153,7 +172,7 @@ class Scenario(Params):
     def fixes_subbands(self) -> bool:
         """Whether their number is given, by the scenario or by a file of its channels."""
         given = self.model_dump(exclude_unset=True)
-        files = [channel.defaults(given) for channel in (self.channel, self.train_channel) if channel]
+        files = [channel.defaults(given) for channel in self.channels.values()]
         return any("subbands" in sections.get("ofdm", {}) for sections in (given, *files))
 
     def with_defaults(self, sections: Sections) -> Self:
@@ -170,8 +189,8 @@ class Scenario(Params):
     @model_validator(mode="after")
     def _complete(self, info: ValidationInfo) -> Self:
         self._folder = (info.context or {}).get("folder", Path.cwd())
-        if self.train_channel:
-            self._set_defaults("train_channel", self.train_channel.inherited(self.channel))
+        for key, channel in self.train_channels.items():
+            self._set_defaults(key, channel.inherited(self.channel))
         for section, defaults in self.channel.defaults(self.model_dump(exclude_unset=True)).items():
             self._set_defaults(section, defaults)
         if narrowed := self.channel.narrowed(self.model_dump(exclude_unset=True)):
@@ -193,23 +212,31 @@ class Scenario(Params):
         training, channel = (
             given.get(name) if isinstance(given, dict) else None for name in ("train_channel", "channel")
         )
-        if not (isinstance(training, dict) and isinstance(channel, dict) and "model" in channel.keys() - training):
+        is_mix = isinstance(training, list | tuple)
+        members: Any = training if is_mix else [training]
+        lacking = [isinstance(member, dict) and "model" not in member for member in members]
+        if not (any(lacking) and isinstance(channel, dict) and "model" in channel):
             return validate(given)
-        scenario = validate(given | {"train_channel": training | {"model": channel["model"]}})
-        assert scenario.train_channel is not None
-        scenario.train_channel.model_fields_set.remove("model")
+        named = [{"model": channel["model"]} | each if isinstance(each, dict) else each for each in members]
+        scenario = validate(given | {"train_channel": named if is_mix else named[0]})
+        for options in compress(scenario.train_channels.values(), lacking):
+            options.model_fields_set.remove("model")
         return scenario
 
     def _fit_to_band(self) -> None:
         self._set_defaults("ofdm", {"subbands": min(self.ofdm.subbands, self.ofdm.subcarriers)})
         self._set_defaults("feedback", {"taps": min(self.feedback.taps, self.ofdm.subcarriers)})
 
-    def _set_defaults(self, name: str, defaults: dict[str, Any]) -> None:
-        """The new values still count as unset, so that each point of a sweep finds its own."""
-        section: Params = getattr(self, name)
+    def _set_defaults(self, key: str, defaults: dict[str, Any]) -> None:
+        """The new values still count as unset, so that each point of a sweep finds its own.
+
+        key: a section, or a member of a mix, such as `train_channel.1`.
+        """
+        name, _, place = key.partition(".")
+        section: Params = self.train_channels[key] if place else getattr(self, name)
         completed = type(section)(**dict(section) | defaults | section.model_dump(exclude_unset=True))
         object.__setattr__(completed, "__pydantic_fields_set__", section.model_fields_set)
-        self.__dict__[name] = completed
+        self.__dict__[name] = with_value(getattr(self, name), place, completed) if place else completed
 
     def _narrow(self, whole: int, used: int) -> None:
         """A size that counts a file's nulls, as its length does, stands for the `used` columns."""
@@ -251,5 +278,9 @@ class Scenario(Params):
         except InputError as error:
             raise InputError(f"link.precoder: {error}") from None
         check_link(self.setup, self.link, self.estimation, self.uplink)
-        for channel in filter(None, (self.channel, self.train_channel)):
+        for channel in self.channels.values():
             channel.check(self.setup, self.arrays)
+        first_keys: dict[str, str] = {}
+        for key, channel in self.train_channels.items():
+            if (first := first_keys.setdefault(channel.model_dump_json(), key)) != key:
+                raise InputError(f"{key}: is the same channel as {first}")

@@ -55,7 +55,9 @@ def expand_sweep(scenario: Scenario) -> list[Point]:
 def _point(base: dict[str, Any], values: dict[str, Any], cells: tuple[Any, ...], scenario: Scenario) -> Point:
     try:
         for key in sorted(values, key=len):  # a section before the keys in it
-            if isinstance(values[key], dict) and values[key]:  # the section keeps its other keys
+            if key == "train_channel":
+                base = base | {key: _swept_training(base.get(key), values[key])}
+            elif isinstance(values[key], dict) and values[key]:  # the section keeps its other keys
                 for name, value in values[key].items():
                     base = with_value(base, f"{key}.{name}", value)
             else:
@@ -64,6 +66,18 @@ def _point(base: dict[str, Any], values: dict[str, Any], cells: tuple[Any, ...],
     except InputError as error:
         raise InputError(f"sweep: at {Point(scenario, values).name}: {error}") from None
     return Point(single, {key: _cell(single, key, value) for key, value in zip(values, cells, strict=True)})
+
+
+def _swept_training(section: Any, value: Any) -> Any:
+    """A single `train_channel` keeps its other keys, in each member of a mix too. A mix is replaced whole."""
+    if isinstance(value, list | tuple):
+        return [_swept_training(section, member) for member in value]
+    if not (isinstance(value, dict) and value):
+        return value
+    merged = section if isinstance(section, dict) else {}
+    for name, each in value.items():
+        merged = with_value(merged, name, each)
+    return merged
 
 
 def _cell(scenario: Scenario, key: str, given: Any) -> Any:
@@ -77,6 +91,12 @@ def _cell(scenario: Scenario, key: str, given: Any) -> Any:
     for value in (read, given):
         if type(value) in (int, float):
             return value
+    if key == "train_channel" and isinstance(given, list | tuple):
+        return " + ".join(_as_name(key, member) for member in given)
+    return _as_name(key, given)
+
+
+def _as_name(key: str, given: Any) -> str:
     if isinstance(given, dict) and "model" in given:
         options = {name: value for name, value in given.items() if name != "model"}
         return f"{given['model']} {as_text(key, options)}" if options else str(given["model"])
@@ -98,7 +118,8 @@ def resolved(scenario: Scenario, points: list[Point], folder: Path | None = None
     }
     varying = {key for keys in whole for key in keys} - shared.keys()
     for key, value in shared.items():
-        if f"train_{key}" not in varying:  # or `train_channel` would inherit what was only a default
+        # A `train_channel` that is not written out would inherit what was only a default.
+        if not (key.startswith("channel.") and varying & {"train_channel", f"train_{key}"}):
             given = with_value(given, key, value)
     data = {name: given[name] for name in Scenario.model_fields if name in given}
     for name, section in data.items():  # in the schema's order, so that a run of the result resolves to the same text

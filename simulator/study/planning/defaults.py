@@ -36,7 +36,8 @@ def complete_points(scenario: Scenario) -> tuple[list[tuple[Point, list[Setting]
             expanded[entries] = expand_codecs(point.scenario.codecs, scenario.folder)
         if len(points) * len(expanded[entries]) > MAX_CASES:
             raise InputError(f"sweep: points × codec settings are over the limit of {MAX_CASES:,}")
-    completer = _Completer([_sample(setting, points[0]) for settings in expanded.values() for setting in settings])
+    samples = [_sample(setting, points[0]) for settings in expanded.values() for setting in settings]
+    completer = _Completer(samples, _tested_alike(points))
     completed = []
     given_at: dict[str, list[Point]] = {}
     for point in points:
@@ -75,6 +76,23 @@ def _where(some: list[Point], points: list[Point]) -> str:
     return f" (At {'; '.join(point.name for point in some[:3])}{', and others' if len(some) > 3 else ''}.)"
 
 
+def _training_name(scenario: Scenario) -> str | None:
+    """The same for points whose `train_channel` can give them the same weights, if they keep the same taps."""
+    channels = [channel.model_dump_json() for channel in scenario.train_channels.values()]
+    band = scenario.ofdm.subcarriers, scenario.ofdm.spacing_hz
+    return repr((channels, band, scenario.arrays, scenario.feedback.reports)) if channels else None
+
+
+def _tested_alike(points: list[Point]) -> dict[str | None, dict[Survey, Scenario]]:
+    """For each `_training_name`, the delay profiles that are tested on, each with a point that has it."""
+    groups: dict[str | None, dict[Survey, Scenario]] = {}
+    for scenario in (point.scenario for point in points):
+        if name := _training_name(scenario):
+            survey = Survey.of(scenario.channel, scenario.setup, scenario.arrays)
+            groups.setdefault(name, {}).setdefault(survey, scenario)
+    return groups
+
+
 def _sample(setting: Setting, point: Point) -> Codec | type[Codec]:
     """What its view is read from. A codec may refuse sizes that are not final yet, and then its class stands in."""
     with suppress(Exception):
@@ -83,16 +101,23 @@ def _sample(setting: Setting, point: Point) -> Codec | type[Codec]:
 
 
 class _Completer:
-    """`codecs` are those of the whole study, so that all its points are compared on one grid."""
+    """`codecs` are those of the whole study, so that all its points are compared on one grid.
 
-    def __init__(self, codecs: list[Codec | type[Codec]]) -> None:
-        self.codecs = codecs
+    The channels that are `tested_alike` keep the same taps, so that one trained model meets them all.
+    """
+
+    def __init__(
+        self, codecs: list[Codec | type[Codec]], tested_alike: dict[str | None, dict[Survey, Scenario]]
+    ) -> None:
+        self.codecs, self.tested_alike = codecs, tested_alike
         self.notes: list[str] = []
         self.checked: set[ChannelOptions] = set()
         self.tap_shares, self.median_loss_db = cache(Survey.tap_shares), cache(Survey.median_loss_db)
 
     def complete(self, scenario: Scenario, settings: list[Setting]) -> Scenario:
-        self._check_channel_plugins(scenario)
+        alike = self.tested_alike.get(_training_name(scenario), {})
+        for each in (scenario, *alike.values()):
+            self._check_channel_plugins(each)
         if with_nulls := with_nulls_of_weights(scenario, settings):
             scenario = with_nulls
             self.notes.append(
@@ -101,16 +126,15 @@ class _Completer:
             )
         sizes = own_sizes(scenario, settings)
         scenario = self._on_one_grid(self._with_subbands(scenario.with_defaults(sizes)))
-        scenario = self._with_taps(scenario, of_weights="taps" in sizes.get("feedback", {}))
-        for section in ("channel", "train_channel"):
+        scenario = self._with_taps(scenario, alike, of_weights="taps" in sizes.get("feedback", {}))
+        for section in scenario.channels:
             scenario = self._with_link_budget(scenario, section)
         return scenario
 
     def _check_channel_plugins(self, scenario: Scenario) -> None:
         """Before a survey is the first to draw from one."""
-        for section in ("channel", "train_channel"):
-            options = getattr(scenario, section)
-            if options is None or is_built_in(type(options)) or options in self.checked:
+        for section, options in scenario.channels.items():
+            if is_built_in(type(options)) or options in self.checked:
                 continue
             self.checked.add(options)
             try:
@@ -137,7 +161,7 @@ class _Completer:
             )
         return scenario
 
-    def _with_taps(self, scenario: Scenario, of_weights: bool) -> Scenario:
+    def _with_taps(self, scenario: Scenario, alike: dict[Survey, Scenario], of_weights: bool) -> Scenario:
         channel, feedback, given = scenario.channel, scenario.feedback, scenario.feedback.model_fields_set
         survey = Survey.of(channel, scenario.setup, scenario.arrays)
         # A bound without a codeword sends nothing of its view.
@@ -148,8 +172,13 @@ class _Completer:
             if used and not channel.slow:
                 self._note_cut(scenario, survey)
             return scenario
+        if fixing := [other.feedback for other in alike.values() if other.channel.fixes_taps(other.setup)]:
+            scenario = scenario.with_defaults({"feedback": fixing[0].model_dump(include={"taps", "first_tap"})})
+            if used:
+                self._note_cut(scenario, survey)
+            return scenario
         taps, first_tap = choose_taps(
-            self.tap_shares(survey),
+            [self.tap_shares(each) for each in alike or [survey]],
             feedback.taps if "taps" in given else None,
             feedback.first_tap if "first_tap" in given else None,
         )
@@ -171,10 +200,10 @@ class _Completer:
             )
 
     def _with_link_budget(self, scenario: Scenario, section: str) -> Scenario:
-        channel = getattr(scenario, section)
-        if channel is None or not channel.path_loss or "reference_loss_db" in channel.model_fields_set:
+        channel = scenario.channels[section]
+        if not channel.path_loss or "reference_loss_db" in channel.model_fields_set:
             return scenario
-        if section == "train_channel" and "reference_loss_db" in scenario.channel.model_fields_set:
+        if section != "channel" and "reference_loss_db" in scenario.channel.model_fields_set:
             return scenario  # it has inherited the user's
         loss_db = self.median_loss_db(Survey.of(channel, scenario.setup, scenario.arrays))
         if abs(loss_db) <= _WORKING_LOSS_DB:

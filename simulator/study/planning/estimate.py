@@ -16,7 +16,7 @@ def describe(plan: Plan) -> list[str]:
     first_cache = first_cache_headers() if untrained else {}
     untrained = [fit for fit in untrained if not in_first_cache(fit, first_cache)]
     lines.append(f"To train: {len(untrained) or 'nothing'} ({len(plan.fits) - len(untrained)} cached).")
-    lines += [f"  {fit.codec.setting.label}, on {len(fit.splits[0].links):,} drops" for fit in untrained]
+    lines += [f"  {fit.codec.setting.label}, on {len(fit.splits[0]):,} drops" for fit in untrained]
     lines.append(f"Memory: about {peak_bytes(plan, untrained) / 1e9:.1f} GB on {thread_count()} threads.")
     if untrained:
         megabytes = training_drop_bytes(untrained) / 1e6

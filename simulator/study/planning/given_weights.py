@@ -11,7 +11,7 @@ from feedback_plugins.registry import codec_class
 from feedback_plugins.views import VIEWS, View, view_of
 from feedback_plugins.weights import read_weights
 from simulator.channels.model import Span
-from simulator.channels.options import Sections
+from simulator.channels.options import ChannelOptions, Sections
 from simulator.scenario.codecs import Setting, trained_params
 from simulator.scenario.keys import as_text, flattened, with_value
 from simulator.scenario.problems import validated
@@ -142,11 +142,23 @@ def check_band(setting: Setting, scenario: Scenario) -> list[str]:
 
 
 def conditions(scenario: Scenario, section: str) -> dict[str, Any]:
-    """What else shapes the drops of `channel` or `train_channel`, for the record that weights keep."""
-    channel = getattr(scenario, section) or scenario.channel
-    paths = {name for name, value in channel if isinstance(value, Path)}
+    """What else shapes the drops of `channel` or `train_channel`, for the record that weights keep.
+
+    An option in which the members of a mix differ is the list of their values.
+    """
+    trained = list(scenario.train_channels.values()) if section == "train_channel" else []
+    members = [_without_files(channel) for channel in trained or [scenario.channel]]
+    channel = {}
+    for name in dict.fromkeys(name for member in members for name in member):
+        values = [member[name] for member in members if name in member]
+        channel[name] = values[0] if values.count(values[0]) == len(values) else values
     return {
-        "channel": channel.model_dump(mode="json", exclude=paths | channel.covered_by_contents | {"csinet_rho"}),
+        "channel": channel,
         "bs": scenario.bs.model_dump(include={"horizontal_spacing", "vertical_spacing"}),
         "estimation": scenario.estimation.model_dump(),
     }
+
+
+def _without_files(channel: ChannelOptions) -> dict[str, Any]:
+    paths = {name for name, value in channel if isinstance(value, Path)}
+    return channel.model_dump(mode="json", exclude=paths | channel.covered_by_contents | {"csinet_rho"})

@@ -27,7 +27,9 @@ def peak_bytes(plan: Plan, untrained: list[FitTask]) -> float:
     stages = [_scoring_bytes(cases, codecs) for cases in groups.values()] + [_table_bytes(plan)]
     if untrained:
         stages.append(training_drop_bytes(untrained) + max(_fit_bytes(fit) for fit in untrained))
-    channels = [case.channels for case in plan.cases] + [fit.splits[0].channels for fit in untrained]
+    channels = [case.channels for case in plan.cases] + [
+        share.channels for fit in untrained for share in fit.splits[0].shares
+    ]
     tensorflow = any(spec.options.uses_tensorflow for spec in channels)
     tensorflow |= any(codec.uses_tensorflow for codec in codecs.values())
     tensorflow |= any(point.scenario.link.throughput == "bit-level" for point in plan.points)
@@ -39,15 +41,16 @@ def training_drop_bytes(fits: list[FitTask]) -> int:
     sizes: dict[str, dict[str, int]] = defaultdict(dict)
     for fit in fits:
         setup, view = fit.codec.setup, fit.codec.build({}).view
-        reports = sum(len(split.links) for split in fit.splits) * setup.reports * (2 if setup.delay_s else 1)
+        reports = sum(len(split) for split in fit.splits) * setup.reports * (2 if setup.delay_s else 1)
         sizes[fit.data_key][view] = 4 * reports * setup.real_size(view)
     return max(sum(by_view.values()) for by_view in sizes.values())
 
 
 def _fit_bytes(fit: FitTask) -> float:
     train = fit.splits[0]
-    drops = min(len(train.links), thread_count() * train.channels.batch_drops())
-    return max(fit.codec.build({}).working_bytes(), _DRAWN_COPIES * drops * train.channels.link_bytes)
+    drops = min(len(train), thread_count() * train.batch_drops * len(train.shares))
+    link_bytes = max(share.channels.link_bytes for share in train.shares)
+    return max(fit.codec.build({}).working_bytes(), _DRAWN_COPIES * drops * link_bytes)
 
 
 def _scoring_bytes(cases: list[Case], codecs: dict[str, Codec]) -> float:

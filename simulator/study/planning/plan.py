@@ -28,14 +28,14 @@ from simulator.study.planning.caveats import caveats, ratio_caveats
 from simulator.study.planning.defaults import complete_points
 from simulator.study.planning.given_weights import check_band, check_weights, conditions, rank_file
 from simulator.study.planning.ranks import build_by_rank, rank_notes, within_cap
-from simulator.study.planning.splits import testing_channels, training_channels
+from simulator.study.planning.splits import split_drops, testing_channels, training_channels
 from simulator.study.storing.hashing import digest
 from simulator.study.storing.plugin_code import PluginCode, is_built_in
 from simulator.study.storing.store import TRAINING_GAIN
 from simulator.study.storing.weights_cache import weights_path
 from simulator.study.tasks.fitting import FitTask
 from simulator.study.tasks.specs import ChannelSpec, CodecSpec
-from simulator.study.tasks.training_drops import TrainingSplit
+from simulator.study.tasks.training_drops import SplitDrops
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,7 @@ def make_plan(given: ScenarioLike, overrides: Sequence[str] = ()) -> Plan:
         for point, settings in points:
             _PointPlanner(plan, point).add(settings)
         _check_references(plan)
+    _note_repeated_training(plan)
     return plan
 
 
@@ -123,7 +124,7 @@ class _PointPlanner:
         link = digest(
             revisions.LINK, self.estimation_revision, scenario.link_settings, *(plugin.digest for plugin in of_link)
         )
-        models = [channel.model for channel in (scenario.channel, scenario.train_channel) if channel]
+        models = [channel.model for channel in scenario.channels.values()]
         plugins = (*self._plugins(CHANNEL_MODELS, *models), *of_link)
         for setting, codecs in zip(settings, built, strict=True):
             specs = {codec.setup.rank: self._spec(setting, codec) for codec in codecs}
@@ -211,21 +212,15 @@ class _PointPlanner:
         )
         scenario = self.scenario
         channels = training_channels(scenario, setup)
-        source = channels.source()
+        sources = [each.source() for each in channels]
         if scenario.train_channel:
-            for note in source.notes():
+            for note in (note for source in sources for note in source.notes()):
                 self.plan.note(note)
-        wanted: dict[Split, int] = {"train": scenario.drops.train, "validation": scenario.drops.validation_count}
-        train, validation = (
-            Links(scenario.seed, split, 0, self._count(split, source.available(split), count))
-            for split, count in wanted.items()
-        )
+        train = self._training_split(channels, "train", scenario.drops.train)
+        validation = self._training_split(channels, "validation", scenario.drops.validation_count)
         self._check_training_drops(setting, codec, len(train))
-        stages = revisions.CHANNELS, self.estimation_revision
-        plugins = self._plugins(CHANNEL_MODELS, source.options.model)
-        idle = () if plugins else source.idle_sizes(view_of(codec))
-        sizes = replace(setup, **{size: getattr(Setup, size) for size in idle})
-        data_key = digest(self._fingerprint(source), stages, sizes, train, validation, scenario.estimation)
+        keys = [self._data_key(codec, *share) for share in zip(sources, train.links, validation.links, strict=True)]
+        data_key = keys[0] if len(keys) == 1 else digest(keys)
         seen_key = data_key if is_built_in(type(codec)) else digest(data_key, setup)  # a plugin may read any size
         analog = goes_analog(codec, scenario.uplink)
         return FitTask(
@@ -233,20 +228,36 @@ class _PointPlanner:
             data_key=data_key,
             family_key=digest(seen_key, spec.code.digest),
             codec=replace(spec, setup=setup),
-            splits=(TrainingSplit(channels, train), TrainingSplit(channels, validation)),
+            splits=(train, validation),
             estimation=scenario.estimation,
             analog=analog,
-            span=source.span("train"),
+            spans=tuple(filter(None, (source.span("train") for source in sources))),
             conditions=conditions(scenario, "train_channel"),
-            plugins=plugins,
+            plugins=self._plugins(CHANNEL_MODELS, *(source.options.model for source in sources)),
         )
+
+    def _data_key(self, codec: Codec, source: ChannelSource, train: Links, validation: Links) -> str:
+        """A hash of one channel's training and validation drops, in the codec's view."""
+        stages = revisions.CHANNELS, self.estimation_revision
+        idle = () if self._plugins(CHANNEL_MODELS, source.options.model) else source.idle_sizes(view_of(codec))
+        sizes = replace(source.setup, **{size: getattr(Setup, size) for size in idle})
+        return digest(self._fingerprint(source), stages, sizes, train, validation, self.scenario.estimation)
+
+    def _training_split(self, channels: list[ChannelSpec], name: Split, wanted: int) -> SplitDrops:
+        split = split_drops(channels, self.scenario.seed, name, wanted)
+        counts = [len(links) for links in split.links]
+        self._count(name, sum(counts) if all(counts) else 0, wanted)
+        if name == "train" and max(counts) > min(counts) + 1:
+            shares = " + ".join(f"{count:,}" for count in counts)
+            self.plan.note(f"The mix of train_channel is uneven, with {shares} drops, since a file has no more.")
+        return split
 
     def _check_training_drops(self, setting: Setting, codec: Codec, count: int) -> None:
         needs = [codec.drops_needed()] if codec.trains and not setting.weights else []
         if setting.fine_tunes or goes_analog(codec, self.scenario.uplink):
             needs.append(MOMENT_DROPS)
         least, wanted = max(need.least for need in needs), max(need.wanted for need in needs)
-        way_out = "Raise drops.train" if count == self.scenario.drops.train else "The channel has no more"
+        way_out = "Raise drops.train" if count >= self.scenario.drops.train else "The channel has no more"
         if count < least:
             raise InputError(
                 f"drops.train: {setting.label} needs {least:,} training drops at the least and wants about "
@@ -270,6 +281,20 @@ class _PointPlanner:
         if count < wanted and split in self.scenario.drops.model_fields_set:
             self.plan.note(f"drops.{split} asks for {wanted:,}, but the channel has {count:,}.")
         return count
+
+
+def _note_repeated_training(plan: Plan) -> None:
+    """A sweep of the tested channel reads as one model tested on all of them, so the study says if it is not."""
+    first_weights: dict[str, list[Path | None]] = {}
+    for case in plan.cases:
+        models = [channel.model for channel in case.point.scenario.train_channels.values()]
+        others = {key: value for key, value in case.point.columns.items() if key.partition(".")[0] != "channel"}
+        weights = [spec.weights for spec in case.specs.values()]
+        if models and first_weights.setdefault(repr((models, others, case.setting.label)), weights) != weights:
+            plan.note(
+                "Codecs train again for each tested channel, since train_channel inherits its keys or its band. To "
+                "test one model on all, set ofdm, and set the swept keys in train_channel too."
+            )
 
 
 def _check_references(plan: Plan) -> None:

@@ -22,7 +22,8 @@ def sound_header(path: Path) -> dict[str, Any] | None:
 
 def trained_spans(header: dict[str, Any]) -> list[Any]:
     """Where in data files the weights' training drops lie, with those of the weights that they were tuned from."""
-    return [span for span in (*header.get("trained_before_on", []), header.get("trained_on")) if span]
+    spans = *header.get("trained_before_on", []), header.get("trained_on"), *header.get("also_trained_on", [])
+    return [span for span in spans if span]
 
 
 def is_cached(key: str) -> bool:

@@ -47,7 +47,9 @@ def in_first_cache(fit: FitTask, headers: dict[Path, dict[str, Any]]) -> Path | 
     used = cls.revision, revisions.CHANNELS, revisions.ESTIMATION if estimates else 1
     if not headers or cls.__module__ not in FIRST_CODE_DIGESTS or max(used) > 1 or fit.analog:
         return None
-    source, codec = fit.splits[0].channels.source(), fit.codec.build({})
+    if len(fit.splits[0].shares) > 1:  # it had no mixes
+        return None
+    source, codec = fit.splits[0].shares[0].channels.source(), fit.codec.build({})
     options, params = source.options, codec.params.model_dump(mode="json")
     idle = source.idle_sizes(VIEWS[codec.view])
     if source.setup.subband_grid != "equal" and "subband_grid" not in idle:
@@ -59,7 +61,7 @@ def in_first_cache(fit: FitTask, headers: dict[Path, dict[str, Any]]) -> Path | 
         name: {key: value for key, value in part.items() if key in _KEYS[name].split()} for name, part in parts.items()
     }
     fingerprint = {name: old[name] for name in ("channel", "bs", "ue")} | {"contents": source.model.contents()}
-    links = [asdict(split.links) for split in fit.splits]
+    links = [asdict(split.links[0]) for split in fit.splits]
     code = digest(codec_id, FIRST_CODE_DIGESTS[cls.__module__], "0.1.0")
     for path, header in headers.items():
         if header["params"].items() <= params.items():

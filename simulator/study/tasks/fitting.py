@@ -27,7 +27,7 @@ from simulator.study.storing.hashing import INSTALLATION, digest, file_digest
 from simulator.study.storing.plugin_code import PluginCode, home_of, is_built_in
 from simulator.study.storing.weights_cache import sound_header, trained_spans, weights_path
 from simulator.study.tasks.specs import CodecSpec, Files
-from simulator.study.tasks.training_drops import Progress, TrainingSplit, training_views
+from simulator.study.tasks.training_drops import Progress, SplitDrops, training_views
 from simulator.threads import serial_blas
 
 ANALOG_PREFIX = "analog/"
@@ -49,8 +49,8 @@ class FitTask:
     """Train one codec. `codec.weights`, if set, are the user's: to be fine-tuned, or only to get analogue moments.
 
     data_key: a hash of the training drops. family_key: of those and the codec's code.
-    span: where in a file they lie, so that no later study tests these weights on them. conditions: for the record.
-    plugins: the channel model, if it is not built in.
+    spans: where in files they lie, so that no later study tests these weights on them. conditions: for the record.
+    plugins: the channel models that are not built in.
     cached: the weights that the machine which runs the study holds under this key, if it does.
     """
 
@@ -58,10 +58,10 @@ class FitTask:
     data_key: str
     family_key: str
     codec: CodecSpec
-    splits: tuple[TrainingSplit, TrainingSplit]
+    splits: tuple[SplitDrops, SplitDrops]
     estimation: EstimationConfig
     analog: bool
-    span: Span | None
+    spans: tuple[Span, ...]
     conditions: dict[str, Any]
     plugins: tuple[PluginCode, ...] = ()
     cached: Path | None = None
@@ -76,7 +76,7 @@ class FitTask:
         return [*self.codec.files, *filter(None, [self.cached])]
 
     def portable(self) -> FitTask:
-        train, validation = (replace(split, channels=split.channels.carrying(split.links)) for split in self.splits)
+        train, validation = (split.portable() for split in self.splits)
         return replace(self, splits=(train, validation), remote=True)
 
     def run(self, files: Files, progress: Progress = lambda share, text: None) -> FitOutcome:
@@ -103,7 +103,7 @@ class FitTask:
             return False  # a default has changed, and defaults are no part of the key
         if "probes" not in header:  # as 0.1.0 stored them
             return True
-        train, validation = (replace(split, links=split.links[: probes.DROPS]) for split in self.splits)
+        train, validation = (split.first(probes.DROPS) for split in self.splits)
         data = replace(self, splits=(train, validation))._data(codec, lambda share, text: None)
         if not _unchanged(header["read"], home_of(type(codec))):
             return False
@@ -167,7 +167,8 @@ class FitTask:
 
     def _header(self, codec: Codec, files: Files) -> dict[str, Any]:
         header = {"codec": codec.id, "revision": codec.revision, "params": codec.params.model_dump(mode="json")}
-        header |= {"setup": asdict(codec.setup), "conditions": self.conditions, "trained_on": self.span}
+        header |= {"setup": asdict(codec.setup), "conditions": self.conditions}
+        header["trained_on"], *header["also_trained_on"] = self.spans or [None]
         if given := self.codec.weights:
             header["trained_before_on"] = trained_spans(read_weights(files.get(given, given), header_only=True)[1])
         return header | {"installation": INSTALLATION}
@@ -176,7 +177,7 @@ class FitTask:
         (train, train_later), (validation, validation_later) = (
             training_views(self.data_key, split, self.estimation, view_of(codec), progress) for split in self.splits
         )
-        data = TrainingData(train, validation, seed=self.splits[0].links.seed, progress=progress)
+        data = TrainingData(train, validation, seed=self.splits[0].links[0].seed, progress=progress)
         if codec.predicts:
             data.train_later = train if train_later is None else train_later
             data.validation_later = validation if validation_later is None else validation_later

@@ -122,7 +122,7 @@ def test_nothing_is_tested_on_drops_that_it_was_trained_on(tmp_path, command):
     with pytest.raises(InputError, match="it has the test drops"):
         make_plan(scenario | {"train_channel": channel | {"path": "copy.npy"}})
     (fit,) = make_plan(scenario | {"train_channel": channel | {"path": "other.npy"}}).fits.values()
-    assert [len(split.links) for split in fit.splits] == [45, 5]
+    assert [len(split) for split in fit.splits] == [45, 5]
 
 
 def test_weights_for_every_rank_load_from_one_name(small, tmp_path, command):

@@ -141,6 +141,9 @@ class Codec:
         """Whether `load` must be given weights before the first report."""
         return type(self).fit is not Codec.fit
 
+    def check(self) -> None:
+        """Raise `InputError` for a fault that is too slow to look for in the constructor. `validate` calls it."""
+
     def drops_needed(self) -> DropsNeeded:
         """What `fit` needs, so as to come within about half a dB of what many drops give. `validate` calls it."""
         return DropsNeeded()

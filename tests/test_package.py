@@ -21,7 +21,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_every_lower_bound_is_the_version_that_is_tested():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     pins = (ROOT / "constraints.txt").read_text().splitlines()
-    for requirement in [*project["dependencies"], *project["optional-dependencies"]["cluster"]]:
+    extras = project["optional-dependencies"]
+    for requirement in [*project["dependencies"], *extras["cluster"], *extras["onnx"], *extras["torch"]]:
         name, version = re.match(r"([\w.-]+)(?:\[.*\])?[>=]=([\d.]+)", requirement).groups()
         assert f"{name.replace('.', '-')}=={version}" in pins
 

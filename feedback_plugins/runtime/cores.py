@@ -25,6 +25,7 @@ def limit_frameworks() -> None:
     threads = str(min(thread_count(), _core_count()))
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves it off without AVX-512, at half the speed
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it leaves PyTorch none of a GPU's memory
     os.environ.setdefault("PJRT_NPROC", "1")
     os.environ["TF_NUM_INTEROP_THREADS"] = threads
     if os.environ.get("CSILINK_THREADS"):

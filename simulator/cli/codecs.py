@@ -12,6 +12,8 @@ import typer
 
 from simulator.cli.options import Plugins, assignments, load_plugins
 
+#: A file of one of these names would hide the library from its own import.
+_LIBRARIES = ("torch", "keras", "tensorflow", "numpy", "simulator", "feedback_plugins")
 _PYPROJECT = """\
 [build-system]
 requires = ["setuptools>=69"]
@@ -63,19 +65,24 @@ def codecs(
 def new_codec(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The codec's id, such as my-codec.")],
     package: Annotated[bool, typer.Option("--package", help="In a folder NAME that pip can install.")] = False,
+    torch: Annotated[bool, typer.Option("--torch", help="An encoder and a decoder in PyTorch.")] = False,
+    keras: Annotated[bool, typer.Option("--keras", help="An encoder and a decoder in Keras.")] = False,
 ) -> None:
     """Write a small working codec to start from."""
     from feedback_plugins.errors import InputError
     from feedback_plugins.registry import codec_ids
 
+    if torch and keras:
+        raise InputError("give --torch or --keras, not both")
     if not re.fullmatch(r"[A-Za-z]([\w-]*[A-Za-z0-9])?", name, re.ASCII):
         raise InputError(f"'{name}' cannot be a codec's id. Use letters, digits and hyphens, such as my-codec")
     module = name.replace("-", "_").lower()
-    if name in codec_ids() or module in sys.stdlib_module_names or keyword.iskeyword(module):
+    if name in codec_ids() or module in sys.stdlib_module_names or keyword.iskeyword(module) or module in _LIBRARIES:
         raise InputError(f"the name '{name}' is taken by another codec or by Python")
     cls = "".join(part.capitalize() for part in module.split("_")).removesuffix("Codec") + "Codec"
     folder = Path(name if package else "")
-    template = files("simulator.cli").joinpath("codec_template.py.txt").read_text(encoding="utf-8")
+    kind = "torch" if torch else "keras" if keras else "codec"
+    template = files("simulator.cli").joinpath(f"{kind}_template.py.txt").read_text(encoding="utf-8")
     texts = {folder / f"{module}.py": template} | ({folder / "pyproject.toml": _PYPROJECT} if package else {})
     for path in filter(os.path.lexists, texts):
         raise InputError(f"{path} already exists")

@@ -1,6 +1,5 @@
 """A network as a codec. Keras is imported only once there is something to train or load."""
 
-import time
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -9,13 +8,15 @@ import numpy as np
 from pydantic import Field
 
 from feedback_plugins.bits.allocation import allocate_bits
+from feedback_plugins.codecs.neural.fitting import TrainedCodec
 from feedback_plugins.codecs.neural.framing import Framing
+from feedback_plugins.codecs.neural.learner import Learner
 from feedback_plugins.codecs.neural.options import GROUP, Architecture, Blueprint, Training
 from feedback_plugins.codecs.neural.recipes import CONVLSTM_CSINET, FAST, FAST_WITH_BYPASS, Schedule
 from feedback_plugins.codecs.neural.start import start_tables, with_start
 from feedback_plugins.codecs.neural.turns import can_take_turns
-from feedback_plugins.codeword import CodewordCodec, transform_drops
-from feedback_plugins.codeword_size import CodewordForm, scale_width
+from feedback_plugins.codeword import transform_drops
+from feedback_plugins.codeword_size import CodewordForm
 from feedback_plugins.contract import DropsNeeded, State, TrainingData, Weights
 from feedback_plugins.dimensions import Setup
 from feedback_plugins.errors import InputError
@@ -27,13 +28,13 @@ if TYPE_CHECKING:
 _RECURRENT_BATCH_VALUES = 2**16  # of one report in a step, since all layers of eight reports are held for the gradient
 
 
-class NeuralCodec(CodewordCodec):
+class NeuralCodec(TrainedCodec):
     """A subclass names its `architecture`. All receive antennas share the network, and have equal shares of M.
 
     Unless it has the parameter `bypass`, the fast recipe gives it one.
     """
 
-    class Params(CodewordCodec.Params):
+    class Params(TrainedCodec.Params):
         recipe: Literal["fast", "paper"] = Field("fast", description="paper: train as its authors did")
         train: Training = Field(Training(), description="epochs, minutes, batch, learning_rate, quantized_share")
 
@@ -41,7 +42,6 @@ class NeuralCodec(CodewordCodec):
     #: The schedule of `recipe: paper`.
     paper: ClassVar[Schedule] = CONVLSTM_CSINET
     revision = 1  # the base class's does not apply, since a network's widths are settled before its fine-tuning
-    fine_tunes = True
     shareable = True
     uses_tensorflow = True
 
@@ -88,36 +88,19 @@ class NeuralCodec(CodewordCodec):
             return schedule
         return replace(schedule, batch=min(schedule.batch, max(2, _RECURRENT_BATCH_VALUES // self.blueprint.size)))
 
-    def fit_transform(self, data: TrainingData) -> Weights:
-        from feedback_plugins.codecs.neural.fitting import through_quantizer, train
+    def first_learner(self, data: TrainingData) -> Learner:
+        from feedback_plugins.codecs.neural.network_learner import first_learner
 
-        if not self.predicts:
-            data = replace(data, train_later=None, validation_later=None)
-        if data.given is not None:
-            return self._fine_tune(data.given, data)
-        options = self.params.train
-        schedule = self.recipe.following(options)
-        of_quantizer = {"quantizer_bits": True, "bits": True, "allocate": True, "train": {"quantized_share"}}
-        key = self.params.model_dump(mode="json", exclude=of_quantizer)
-        trunk = data.lasting(key | {"train": key["train"] | {"epochs": None}})
-        weights = data.shared(key, lambda: train(self.blueprint, self.rota, self.framing, data, schedule, trunk))
-        if self.params.quantizer_bits is None:
-            return weights
-        widths = self._widths(with_start(self.blueprint, weights))
-        schedule = schedule.for_quantizer(options.quantized_share)
-        return through_quantizer(self.blueprint, self.rota, weights, widths, self.framing, data, schedule)
+        return first_learner(self.blueprint, self.rota, self.framing, data)
 
-    def _fine_tune(self, given: Weights, data: TrainingData) -> Weights:
-        """Train `given` on. If there is a quantiser, the whole budget goes through it."""
-        from feedback_plugins.codecs.neural.training import Trainer
+    def learner(self, weights: Weights, seed: int) -> Learner:
+        from feedback_plugins.codecs.neural.network_learner import NetworkLearner
 
-        started, network = time.monotonic(), self.network(given, data.seed)
-        if data.train.shape[1] < network.blueprint.window:
-            raise InputError(f"feedback.reports: these weights learn from {network.blueprint.window} reports at a time")
-        widths = None if self.params.quantizer_bits is None else self._widths(network.blueprint)
-        schedule = self.recipe.for_given_weights().following(self.params.train)
-        tuned = Trainer(network, self._framing(network.blueprint), data, schedule, started, widths).train()
-        return start_tables(given) | tuned
+        network = self.network(weights, seed)
+        return NetworkLearner(network, self._framing(network.blueprint), start_tables(weights))
+
+    def choose_widths(self, weights: Weights, data: TrainingData) -> np.ndarray:
+        return self._widths(with_start(self.blueprint, weights))
 
     def load_transform(self, weights: Weights) -> None:
         self.halves = self._halves(weights)  # Keras copies the arrays, so they are not kept
@@ -146,8 +129,7 @@ class NeuralCodec(CodewordCodec):
         return Half(network, network.encode), Half(network, network.decode)
 
     def bit_widths(self, codewords: np.ndarray) -> np.ndarray:
-        scale = np.full(self.framing.sent_scales, scale_width(self.params.quantizer_bits))
-        return np.tile(np.concatenate([self._widths(self.halves[0].blueprint), scale]), self.setup.rx)
+        return self.framing.bit_widths(self._widths(self.halves[0].blueprint), self.params.quantizer_bits)
 
     def _widths(self, blueprint: Blueprint) -> np.ndarray:
         """One antenna's bits for each entry. After a linear start, an entry's weight in the error is known."""
@@ -171,14 +153,10 @@ class NeuralCodec(CodewordCodec):
         return self._expand(codewords * received[..., None], np.repeat(received, self.setup.rx, axis=0), None)
 
     def _compress(self, reports: np.ndarray, state: State | None) -> np.ndarray:
-        values, scales = self.framing.values(reports)
-        codewords = self._run(self.halves[0], values, None, state)
-        return self.framing.join(np.concatenate([codewords, scales], axis=-1) if self.framing.by_peak else codewords)
+        return self.framing.compressed(reports, lambda values: self._run(self.halves[0], values, None, state))
 
     def _expand(self, codewords: np.ndarray, received: np.ndarray | None, state: State | None) -> np.ndarray:
-        rows, length = self.framing.split(codewords.astype(np.float32, copy=False)), self.blueprint.length
-        scales = rows[..., length:] if self.framing.by_peak else self.framing.fixed_scale
-        return self.framing.reports(self._run(self.halves[1], rows[..., :length], received, state), scales)
+        return self.framing.expanded(codewords, lambda rows: self._run(self.halves[1], rows, received, state))
 
     def _run(self, half: Half, rows: np.ndarray, received: np.ndarray | None, state: State | None) -> np.ndarray:
         if state is None:

@@ -69,6 +69,8 @@ def _half_cosine(share: float) -> float:
 
 FAST = Schedule("plateau", epochs=10, batch=32, peak_rate=0.1)
 FAST_WITH_BYPASS = replace(FAST, curve="cosine")
+#: For a user's own model, which starts from random weights. Its rate is absolute.
+EXTERNAL = replace(FAST, peak_rate=2e-3)
 #: As each paper's authors train.
 CONVLSTM_CSINET = Schedule("steps", epochs=1500, batch=250, peak_rate=1e-3)
 CSINET = Schedule("constant", epochs=1000, batch=200, peak_rate=1e-3)

@@ -1,4 +1,4 @@
-"""The training loop that all networks share."""
+"""The training loop that all networks share, whatever their framework. It works on NumPy arrays alone."""
 
 import math
 import time
@@ -9,10 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from feedback_plugins.bits.quantizer import Quantizer
-from feedback_plugins.codecs.neural.framing import Framing
-from feedback_plugins.codecs.neural.inference import Half
-from feedback_plugins.codecs.neural.network import Network
-from feedback_plugins.codecs.neural.optimizer import Optimizer
+from feedback_plugins.codecs.neural.learner import Learner, Step
 from feedback_plugins.codecs.neural.recipes import WARMUP_STEPS, Schedule
 from feedback_plugins.contract import TrainingData, Weights
 from feedback_plugins.errors import InputError
@@ -23,14 +20,12 @@ GAIN = "history/gain_db"
 _VALIDATION_VALUES = 2**23
 _QUANTIZER_VALUES = 2**24
 _FOLLOWING = 0.05
-#: The LSTMs beside the dense layers double the cost of a step and add little early on. They join at the first of these.
-_LSTM_STEP, _LSTM_SHARE = 10_000, 0.75
 #: A checkpoint is four times the weights, so a large network writes fewer.
 _CHECKPOINT_S, _CHECKPOINT_S_PER_WEIGHT = 5.0, 3e-6
 
 
 class Trainer:
-    """Trains `network` and returns its best validation weights, with the history of each epoch.
+    """Trains `learner` and returns its best validation weights, with the history of each epoch.
 
     With `widths`, the bits of each entry, codewords pass the shared quantiser and gradients go straight through.
     A step's batch depends only on the seed and the step's number, so a resumed run ends as an unbroken one would.
@@ -39,27 +34,23 @@ class Trainer:
 
     def __init__(
         self,
-        network: Network,
-        framing: Framing,
+        learner: Learner,
         data: TrainingData,
         schedule: Schedule,
         started: float,
         widths: np.ndarray | None = None,
         trunk: Path | None = None,
     ) -> None:
-        self.network, self.framing, self.data, self.schedule, self.widths = network, framing, data, schedule, widths
-        self.window, self.warm = network.blueprint.window, network.blueprint.warm
-        self.encoder, self.decoder = Half(network, network.encode), Half(network, network.decode)
-        self.optimizer = Optimizer(network)
+        self.learner, self.data, self.schedule, self.widths = learner, data, schedule, widths
+        self.framing, self.window = learner.framing, learner.window
         self.quantizer: Quantizer | None = None
-        self.lstms_wait = network.blueprint.architecture.recurrent and self.warm and widths is None
         stage = "float" if widths is None else "quantized"
         self.checkpoint = data.checkpoints and data.checkpoints / f"{stage}.npz"
         self.trunk = trunk if schedule.steady_share else None
 
         self.windows_per_drop = data.train.shape[1] // self.window
         self.samples = len(data.train) * self.windows_per_drop
-        self.batch = min(self.samples, max(1, schedule.batch // framing.setup.rx))
+        self.batch = min(self.samples, max(1, schedule.batch // self.framing.parts))
         self.epoch_steps = self.samples // self.batch
 
         #: When the budget began, by `time.monotonic`.
@@ -73,7 +64,7 @@ class Trainer:
     def train(self) -> Weights:
         if not (self._resume(self.checkpoint, math.inf) or self._resume(self.trunk, self._steady_steps())):
             self.start_nmse = self._validate()
-        saving_s = _CHECKPOINT_S_PER_WEIGHT * self.network.count_params()
+        saving_s = _CHECKPOINT_S_PER_WEIGHT * self.learner.parameter_count
         saved = time.monotonic()
         for samples in self._batches():
             self._learn(samples)
@@ -122,29 +113,27 @@ class Trainer:
         drops, place = np.divmod(samples[:, None], self.windows_per_drop)
         picked = drops, place * self.window + np.arange(self.window)
         phases: np.ndarray | np.float32 = np.float32(1)
-        if self.warm:  # a common phase changes nothing about a channel, so each use draws a new one
+        if self.learner.new_phases:  # a common phase changes nothing about a channel, so each use draws a new one
             turns = np.random.default_rng([self.data.seed, 1, self.step]).random((len(samples), 1, 1, 1, 1))
             phases = np.exp(2j * np.pi * turns).astype(np.complex64)
         later = self.data.train_later
         values, target, nmse_weights = self._examples(
             self.data.train[picked] * phases, None if later is None else later[picked] * phases
         )
-        offsets = np.zeros((*values.shape[:2], self.network.blueprint.length), np.float32)
-        if self.quantizer is not None:
-            codewords = self.encoder(values)
-            self.quantizer = _following(self.quantizer, codewords)
-            offsets = self._quantized(codewords) - codewords
-        weights = nmse_weights if self.warm else np.full_like(nmse_weights, 1 / values.shape[-1])
-        done = self._done()
-        self.optimizer.lstms = not self.lstms_wait or self.step >= _LSTM_STEP or done >= _LSTM_SHARE
-        errors = self.optimizer.step(
-            self.step + 1, self.schedule.rate(self.step, done), values, offsets, target, weights
-        )
+        weights = nmse_weights if self.learner.lowers_nmse else np.full_like(nmse_weights, 1 / values.shape[-1])
+        done, offsets = self._done(), None if self.quantizer is None else self._quantization_errors
+        rate = self.schedule.rate(self.step, done)
+        errors = self.learner.learn(Step(self.step + 1, done, rate, values, target, weights, offsets))
         self.step += 1
         self.epoch_errors.append(float(np.mean(errors * nmse_weights)))
         if not math.isfinite(self.epoch_errors[-1]):
             raise self._diverged()
         self.data.progress(min(done, 1), f"epoch {len(self.history) + 1}, best {self.best_db:.1f} dB")
+
+    def _quantization_errors(self, codewords: np.ndarray) -> np.ndarray:
+        assert self.quantizer is not None
+        self.quantizer = _following(self.quantizer, codewords)
+        return self._quantized(codewords) - codewords
 
     def _examples(self, reports: np.ndarray, later: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The network's input and target, and the weights [sequence, report] that turn its errors into NMSE."""
@@ -155,29 +144,25 @@ class Trainer:
             target *= later_scales / scales
         powers = np.square(scales[..., 0])
         energy = (np.einsum("srv,srv->sr", target, target) * powers).reshape(len(reports), -1, reports.shape[1])
-        energy = np.repeat(energy.mean(axis=1), self.framing.setup.rx, axis=0)
+        energy = np.repeat(energy.mean(axis=1), self.framing.parts, axis=0)
         return values, target, np.divide(powers, energy, out=np.zeros_like(powers), where=energy > 0)
 
     def _quantized(self, codewords: np.ndarray) -> np.ndarray:
         return codewords if self.quantizer is None else self.quantizer.values(self.quantizer.indices(codewords))
 
-    def _leading(self, reports: np.ndarray, values: int) -> np.ndarray:
-        """The first drops of `reports`, so that the checks between epochs stay cheap."""
-        return reports[: max(64, values // (2 * reports[0].size))]
-
     def _validate(self) -> float:
         """The NMSE as the codec would give it now. The best weights so far are kept."""
         if self.widths is not None:
-            codewords = self.encoder(self.framing.values(self._leading(self.data.train, _QUANTIZER_VALUES))[0])
+            codewords = self.learner.encode(self.framing.values(_leading(self.data.train, _QUANTIZER_VALUES))[0])
             self.quantizer = Quantizer.fit(codewords.reshape(-1, len(self.widths)), self.widths)
-        reports, later = self._leading(self.data.validation, _VALIDATION_VALUES), self.data.validation_later
+        reports, later = _leading(self.data.validation, _VALIDATION_VALUES), self.data.validation_later
         values, target, weights = self._examples(reports, None if later is None else later[: len(reports)])
-        decoded = self.decoder(self._quantized(self.encoder(values)))
-        nmse = float(np.mean(np.square(decoded - target, dtype=float).sum(axis=-1) * weights))
+        decoded = self.learner.decode(self._quantized(self.learner.encode(values)))
+        nmse = float(np.mean(np.square(self.framing.residual(np, decoded, target), dtype=float).sum(axis=-1) * weights))
         if not math.isfinite(nmse):
             raise self._diverged()
         if nmse < self.best_nmse:
-            self.best_nmse, self.best = nmse, self.network.export()
+            self.best_nmse, self.best = nmse, self.learner.export()
         return nmse
 
     def _end_epoch(self) -> None:
@@ -195,7 +180,7 @@ class Trainer:
         )
 
     def _save(self, path: Path) -> None:
-        arrays = self.optimizer.named_state()  # NumPy copies one at a time
+        arrays = self.learner.state()
         if self.quantizer is not None:
             arrays |= {f"quantizer/{name}": table for name, table in vars(self.quantizer).items()}
         progress = {
@@ -211,17 +196,21 @@ class Trainer:
             arrays, header = read_weights(path)
         except InputError:
             return False
-        variables = self.optimizer.named_state()
+        variables = self.learner.state()
         if any(name not in arrays or arrays[name].shape != tuple(each.shape) for name, each in variables.items()):
             return False
-        for name, variable in variables.items():
-            variable.assign(arrays.pop(name))
+        self.learner.set_state({name: arrays.pop(name) for name in variables})
         if self.widths is not None:
             names = [name for name in arrays if name.startswith("quantizer/")]
             self.quantizer = Quantizer(**{name.removeprefix("quantizer/"): arrays.pop(name) for name in names})
         vars(self).update(header["progress"])
         self.best, self.started = arrays, time.monotonic() - 60 * header["minutes"]
         return True
+
+
+def _leading(reports: np.ndarray, values: int) -> np.ndarray:
+    """The first drops of `reports`, so that the checks between epochs stay cheap."""
+    return reports[: max(64, values // (2 * reports[0].size))]
 
 
 def _saved_step(checkpoint: Path) -> int:

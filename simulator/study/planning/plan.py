@@ -167,6 +167,7 @@ class _PointPlanner:
             codecs = build_by_rank(setting, self.setup, self.scenario.link)
             check_codec_fits(codecs[-1], self.scenario.uplink)
             for each in codecs:
+                each.check()
                 if weights := self._weights(setting, each):
                     self.learned_from += check_weights(weights, each, setting.fine_tunes)
             for note in (*check_band(setting, self.scenario), *rank_notes(setting, codecs[-1], self.setup)):

@@ -16,7 +16,7 @@ from feedback_plugins.version import VERSION
 
 _ROOT = Path(__file__).parents[3]
 _NUMERIC_LIBRARIES = ("numpy", "scipy", "numba", "keras", "tensorflow", "sionna-no-rt")
-_OTHER_LIBRARIES = ("sionna-rt", "jax", "pandas", "matplotlib", "h5py", "pydantic", "distributed")
+_OTHER_LIBRARIES = ("sionna-rt", "jax", "torch", "pandas", "matplotlib", "h5py", "pydantic", "distributed")
 
 
 def digest(*parts: Any) -> str:

@@ -8,6 +8,7 @@ from feedback_plugins.codeword_size import CodewordForm, Size
 from feedback_plugins.contract import Codec, DropsNeeded, State, TrainingData, Weights
 from feedback_plugins.dimensions import Setup
 from feedback_plugins.errors import InputError
+from feedback_plugins.literature import Published
 from feedback_plugins.params import Number, Params, Ratio
 from feedback_plugins.registry import create, register
 from feedback_plugins.views import View, ViewName, view_of
@@ -25,6 +26,7 @@ __all__ = [
     "KerasCodec",
     "Number",
     "Params",
+    "Published",
     "Ratio",
     "Setup",
     "Size",

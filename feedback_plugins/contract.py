@@ -11,6 +11,7 @@ from feedback_plugins import params as base
 from feedback_plugins.bits import Bits
 from feedback_plugins.dimensions import Setup
 from feedback_plugins.errors import ContractError
+from feedback_plugins.literature import Published
 from feedback_plugins.views import ViewName
 
 Weights = dict[str, np.ndarray]
@@ -73,6 +74,10 @@ class Codec:
         pass
 
     id: ClassVar[str]
+    #: Its name in a paper's tables and figures, if that is not its id. A subclass does not inherit it.
+    title: ClassVar[str] = ""
+    #: Its paper's figures, which the standard table shows where they compare. A subclass does not inherit them.
+    published: ClassVar[tuple[Published, ...]] = ()
     #: Names a built-in codec's stored weights and results. Raise it when the same settings give other numbers.
     revision: ClassVar[int] = 1
     #: The name of the view that it codes. `view_of(codec)` is that view, with its shape, transform and metrics.

@@ -28,7 +28,10 @@ from simulator.link.reconstruction import by_drop
 from simulator.link.throughput.adaptation import McsTable, mcs_table
 from simulator.link.timeline import Slot, Timeline, least_reports
 from simulator.metrics.averages import Samples
+from simulator.metrics.by_report import RECEIVED, report_columns
+from simulator.metrics.columns import COLUMNS
 from simulator.metrics.first_use import FirstUse, join
+from simulator.metrics.plugin import metric_column
 from simulator.metrics.tally import Tally
 from simulator.phy.air import Air
 from simulator.slots import run_slots
@@ -43,11 +46,13 @@ class Scored:
     samples: float [drop, snr] for each metric that the view can give, as a mean over users and scored reports in linear
     units. `rate` and `throughput_mbps` are sums over users, `bits_max` is a maximum, `blocks` and `block_errors` count
     first transmissions, and `user_rate` and `user_throughput` are [drop, snr, user].
+    by_report: by the name of its column, each metric before any average: [drop, user, scored report, snr].
     recovered: Ĝ, complex64 [link, report, rx, tx, tap] over the drop's reports, or None from eigenvectors.
     encode_s, decode_s: wall time in the codec, since a network works on threads of its own.
     """
 
     samples: Samples
+    by_report: Samples
     recovered: np.ndarray | None
     encode_s: float
     decode_s: float
@@ -86,16 +91,28 @@ class Chain:
 
     def score(self, batch: Batch, codecs: dict[int, Ends], analog: Samples | None = None) -> Scored:
         """Run one codec. For `codecs` and `analog`, see `Exchange`."""
-        if len(self.link.snr_db) > 1 and (len(codecs) > 1 or codecs[max(codecs)].encoder.uses_snr):
-            return self._score_each_snr(batch, codecs, analog)
+        if len(chains := self.by_snr(codecs)) > 1:
+            return _joined_along_snr([chain.score(batch, codecs, analog) for chain in chains])
         exchange = self.exchange(batch, codecs, analog)
         costs, first_use = exchange.costs(), FirstUse(batch, self.link, exchange.known[-1], self.metrics)
         sent, held = self._ranks(exchange)
-        samples = first_use.sizes(costs.sizes, costs.unit, sent)
-        samples |= first_use.score(self._precoder(), held, self._first_layers(exchange))
+        found = first_use.sizes(costs.sizes, costs.unit, sent)
+        found |= first_use.score(self._precoder(), held, self._first_layers(exchange))
+        samples = first_use.per_drop(found)
+        found[RECEIVED] = exchange.decoded[-1].received[:, self.warmup :, None]
         if has_throughput(self.setup, self.link):
-            samples |= self._throughput(batch, exchange)
-        return Scored(samples, first_use.recovered, costs.encode_s, costs.decode_s)
+            tally = self._throughput(batch, exchange)
+            samples |= tally.samples()
+            found |= tally.by_report()
+        columns = [*COLUMNS.values(), *map(metric_column, self.metrics)]
+        by_report = report_columns(found, columns, self.link.users, len(self.link.snr_db))
+        return Scored(samples, by_report, first_use.recovered, costs.encode_s, costs.decode_s)
+
+    def by_snr(self, codecs: dict[int, Ends]) -> list[Chain]:
+        """A chain for each SNR if the codec's reports differ from one to the next, or else this one."""
+        if len(codecs) == 1 and not codecs[max(codecs)].encoder.uses_snr:
+            return [self]
+        return [replace(self, link=self.link.model_copy(update={"snr_db": (snr_db,)})) for snr_db in self.link.snr_db]
 
     def exchange(self, batch: Batch, codecs: dict[int, Ends], analog: Samples | None = None) -> Exchange:
         if self._looks_back:
@@ -120,20 +137,14 @@ class Chain:
         slots = batch.timeline.slots(link, exchange.codecs[max(exchange.codecs)].decoder.predicts)
         return run_slots(slots, exchange.ue, self._uplink(exchange), bs, air)
 
-    def _score_each_snr(self, batch: Batch, codecs: dict[int, Ends], analog: Samples | None) -> Scored:
-        """For a codec whose reports differ from one SNR to the next."""
-        links = [self.link.model_copy(update={"snr_db": (snr_db,)}) for snr_db in self.link.snr_db]
-        parts = [replace(self, link=link).score(batch, codecs, analog) for link in links]
-        encode_s, decode_s = np.mean([(part.encode_s, part.decode_s) for part in parts], axis=0).tolist()
-        return Scored(join([part.samples for part in parts], axis=1), parts[-1].recovered, encode_s, decode_s)
-
-    def _throughput(self, batch: Batch, exchange: Exchange) -> Samples:
-        air = self.air(batch, exchange)
-        tally = Tally(air.snr.shape)
+    def _throughput(self, batch: Batch, exchange: Exchange) -> Tally:
+        air, first_scored = self.air(batch, exchange), batch.timeline.earlier + self.warmup
+        with_pilots_s = slot_s(self.setup) / (1 - pilot_share(self.setup, self.link, self.estimation))
+        tally = Tally(self.setup.reports - self.warmup, air.snr.shape, with_pilots_s)
         for slot, grant, acks in self.slots(batch, exchange, air):
             if slot.scored:
-                tally.add(grant.blocks, acks, air.counted)
-        return tally.samples(slot_s(self.setup) / (1 - pilot_share(self.setup, self.link, self.estimation)))
+                tally.add(slot.report - first_scored, grant.blocks, acks, air.counted)
+        return tally
 
     def _ranks(self, exchange: Exchange) -> tuple[np.ndarray, np.ndarray]:
         """Of the drop's reports as they are sent, and of those that the base station holds: int [link, report, snr]."""
@@ -171,3 +182,9 @@ class Chain:
     def _mcs_table(self) -> McsTable:
         link = self.link
         return mcs_table(link.mcs_table, resource_elements(self.setup, link), self.setup.rank, link.bler_target)
+
+
+def _joined_along_snr(parts: list[Scored]) -> Scored:
+    samples, by_report = join([part.samples for part in parts], 1), join([part.by_report for part in parts], -1)
+    encode_s, decode_s = np.mean([(part.encode_s, part.decode_s) for part in parts], axis=0).tolist()
+    return Scored(samples, by_report, parts[-1].recovered, encode_s, decode_s)

@@ -15,7 +15,7 @@ from feedback_plugins.contract import Codec
 from feedback_plugins.views import view_of
 from simulator.bs.decoding import Decoded, at_own_ranks, decode
 from simulator.link.config import LinkConfig, UplinkConfig, goes_analog, indicator_bits, sampled_subcarriers
-from simulator.link.messages import Payload
+from simulator.link.messages import Arrival, Payload
 from simulator.link.reconstruction import Reconstruction, Rows
 from simulator.link.timeline import Timeline
 from simulator.ue.measurement import Measurement
@@ -103,7 +103,7 @@ class Exchange:
         return np.concatenate([decoded.received for decoded in self.decoded], axis=1)
 
     def costs(self) -> Costs:
-        payloads = {rank: self._payload(self.runs[-1], rank) for rank in self.codecs}
+        payloads = {rank: self.payload(self.runs[-1], rank) for rank in self.codecs}
         encode_s, content = sum(payload.encode_s for payload in payloads.values()), payloads[max(payloads)].content
         if not isinstance(content, Bits):
             sizes = np.full(content.shape[:2], content.shape[-1])
@@ -114,22 +114,25 @@ class Exchange:
             sizes = np.where(self._ranks_by_run()[-1] == rank, payload.content.lengths, sizes)
         return Costs(sizes + indicator_bits(len(self.choices)), "bits", encode_s, self.decoded[-1].decode_s)
 
-    def _payload(self, run: Measurement, rank: int) -> Payload:
+    def payload(self, run: Measurement, rank: int) -> Payload:
         encoder = self.codecs[rank].encoder
         return run.encoded(
             encoder, goes_analog(encoder, self.uplink), self.link.snr_db[0] if encoder.uses_snr else None
         )
 
+    def arrival(self, run: Measurement, rank: int) -> Arrival:
+        header_bits = indicator_bits(len(self.choices))
+        return carry(self.payload(run, rank), self.uplink, run.links, self.moments, header_bits)
+
     def _received(self, run: Measurement, rank: int, sent: np.ndarray | None = None) -> Decoded:
         """`sent` [link, report]: those that went at this rank, if not all did."""
-        header_bits = indicator_bits(len(self.choices))
-        arrival = carry(self._payload(run, rank), self.uplink, run.links, self.moments, header_bits)
+        arrival = self.arrival(run, rank)
         if sent is not None:
             arrival.received[:, : arrival.reports] &= sent
         return decode(self.codecs[rank].decoder, arrival, run.codec_gain(self.view))
 
     def _own_copy(self, run: Measurement, rank: int) -> Reconstruction:
-        intact = carry(self._payload(run, rank), UplinkConfig(), run.links)
+        intact = carry(self.payload(run, rank), UplinkConfig(), run.links)
         decoded = decode(self.codecs[rank].encoder, intact, run.codec_gain(self.view))
         return Reconstruction(self.setup, self.view, decoded.values)
 
@@ -140,7 +143,7 @@ class Exchange:
         """The report at which the rank of each is chosen."""
         holds, rank = 1, max(self.codecs)
         if len(self.codecs) > 1:
-            holds = rank_holds_for(self.codecs[rank].encoder, self._payload(self.runs[-1], rank))
+            holds = rank_holds_for(self.codecs[rank].encoder, self.payload(self.runs[-1], rank))
         starts = np.cumsum([0] + [run.reports for run in self.runs])
         return np.concatenate(
             [start + np.arange(run.reports) // holds * holds for start, run in zip(starts, self.runs, strict=False)]

@@ -25,6 +25,7 @@ class Pca(CodewordCodec):
     sequence are dealt out to the reports in turn. Longer drops go 256 reports at a time.
     """
 
+    title = "PCA"
     shareable = True
 
     class Params(CodewordCodec.Params):

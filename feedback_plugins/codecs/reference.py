@@ -13,6 +13,7 @@ from feedback_plugins.views import ViewName, from_real, to_real
 class Truncated(Codec):
     """The kept taps as float32: the best that any codec of the angular-delay view can do."""
 
+    title = "Kept taps, exact"
     ratio: float | None = 1.0
     reference = True
 
@@ -27,6 +28,7 @@ class Truncated(Codec):
 class Perfect(Truncated):
     """The whole frequency response as float32."""
 
+    title = "Perfect CSI"
     view: ViewName = "frequency"
     ratio = None
 
@@ -35,6 +37,7 @@ class Perfect(Truncated):
 class NoFeedback(Codec):
     """No bits, so the base station precodes blindly."""
 
+    title = "No feedback"
     reference = True
 
     def encode(self, report: np.ndarray, state: State) -> Bits:

@@ -17,6 +17,7 @@ QUALITIES = {SGCS.name: "SGCS", THROUGHPUT.name: "throughput"}
 _RESAMPLES = 1000
 _STRIDE = 1.2  # a slope is judged over this factor in bits or more, since close settings never differ clearly
 _ROUNDING = 1e-5  # of a quality in single precision
+_NO_GAIN = dict.fromkeys(("gain_percent", "gain_percent_ci", "gain_at_bits"), np.nan)
 
 
 class Curve:
@@ -131,7 +132,7 @@ def _gain(anchors: Curve, anchor: int, other: Curve, of_baseline: bool) -> Row:
     """
     size, sizes = anchors.sizes[anchor], other.sizes[other.useful]
     if not sizes[0] <= size <= sizes[-1]:
-        return {"gain_percent": np.nan, "gain_percent_ci": np.nan}
+        return _NO_GAIN
     above = max(int(np.searchsorted(sizes, size)), 1)
     ends = other.useful[above - 1 : above + 1]
     drawn = _redrawn(np.vstack([anchors.bits[anchor], other.bits[ends], anchors.quality[anchor], other.quality[ends]]))
@@ -140,9 +141,10 @@ def _gain(anchors: Curve, anchor: int, other: Curve, of_baseline: bool) -> Row:
     read = at_low + np.clip((at - low) / np.maximum(high - low, 1e-12), -1, 2) * (at_high - at_low)
     own, theirs = (read, quality) if of_baseline else (quality, read)
     if theirs.min() <= 0:
-        return {"gain_percent": np.nan, "gain_percent_ci": np.nan}
+        return _NO_GAIN
     gain = 100 * (own / theirs - 1)
-    return {"gain_percent": gain[0], "gain_percent_ci": np.ptp(np.percentile(gain[1:], [2.5, 97.5])) / 2}
+    interval = np.ptp(np.percentile(gain[1:], [2.5, 97.5])) / 2
+    return {"gain_percent": gain[0], "gain_percent_ci": interval, "gain_at_bits": size}
 
 
 def is_clear(saved_percent: float, interval: float) -> bool:

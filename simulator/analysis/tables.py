@@ -9,6 +9,7 @@ import pandas as pd
 from simulator.analysis import comparisons
 from simulator.analysis.comparisons import Row
 from simulator.analysis.findings import findings
+from simulator.analysis.published import is_published, published_cells
 from simulator.analysis.savings import savings
 from simulator.metrics.averages import Samples
 from simulator.metrics.columns import BIT_RATIO, BITS, BLER, CHANNEL_USES, COLUMNS, RANK, RESULT_COLUMNS, names_of
@@ -71,6 +72,14 @@ def make_tables(plan: Plan, cases: list[Case], store: Store) -> StudyTables:
     return tables
 
 
+def case_names(case: Case) -> Row:
+    """Its cells in the columns that say which case a row belongs to."""
+    setting = case.setting
+    names = case.point.columns | {"codec": setting.id, "label": setting.label, "series": setting.series}
+    names |= {"causal": case.causal, "reference": case.reference, "ratio": case.ratio}
+    return names | ({ADDITIONS["label"]: _marks(case)} if case.additions else {})
+
+
 def _marks(case: Case) -> str:
     return " ".join(f"+{name}" for name in case.additions)
 
@@ -104,7 +113,8 @@ def _results(plan: Plan, rows: list[Row]) -> pd.DataFrame:
     names = [*plan.scenario.sweep, *RESULT_COLUMNS, *names_of(plan.scenario.metric_columns)]
     if any(TRAINING_GAIN in row for row in rows):
         names.append(TRAINING_GAIN)
-    results = pd.DataFrame(rows).reindex(columns=names)
+    results = pd.DataFrame(rows)
+    results = results.reindex(columns=[*names, *filter(is_published, results)])
     absent = [column for column in COLUMNS.values() if column.optional and results[column.name].isna().all()]
     if all(point.scenario.link.rank != "auto" for point in plan.points):
         absent.append(RANK)
@@ -118,15 +128,14 @@ def _findings(results: pd.DataFrame, cases: list[Case]) -> list[str]:
 
 
 def _result_rows(case: Case, samples: Samples) -> list[Row]:
-    setting, scenario = case.setting, case.point.scenario
+    scenario = case.point.scenario
     summary: dict[str, np.ndarray] = {}
     for column in (*COLUMNS.values(), *scenario.metric_columns):
         if case.view in column.views:
             summary |= column.estimate(samples)
     if BITS.name in summary:
         summary[BIT_RATIO.name] = summary[BITS.name] / (32 * scenario.setup.real_size())
-    fixed = case.point.columns | {"codec": setting.id, "label": setting.label, "series": setting.series}
-    fixed |= {"causal": case.causal, "reference": case.reference, "ratio": case.ratio, "drops": case.drops}
+    fixed = case_names(case) | {"drops": case.drops} | published_cells(case)
     if GAIN in samples:
         fixed[TRAINING_GAIN] = float(samples[GAIN])
     return [

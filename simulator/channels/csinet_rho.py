@@ -17,11 +17,11 @@ def reference_of(frequency: np.ndarray) -> np.ndarray:
 
 
 def csinet_rho(reference: np.ndarray, recovered: np.ndarray, setup: Setup) -> np.ndarray:
-    """ρ [link] between `HF_all` [link, report or 1, rx, angle, 125] and Ĝ [link, report, rx, angle, tap]."""
+    """ρ [link, report] between `HF_all` [link, report or 1, rx, angle, 125] and Ĝ [link, report, rx, angle, tap]."""
     estimate = recovered @ _tap_phasors(setup.tap_indices)
     norms = np.linalg.norm(reference, axis=-2) * np.linalg.norm(estimate, axis=-2)
     overlap = np.abs((reference.conj() * estimate).sum(axis=-2))
-    return np.divide(overlap, norms, out=np.zeros_like(overlap), where=norms > 0).mean(axis=(1, 2, 3))
+    return np.divide(overlap, norms, out=np.zeros_like(overlap), where=norms > 0).mean(axis=(2, 3))
 
 
 def _tap_phasors(taps: np.ndarray) -> np.ndarray:

@@ -65,7 +65,7 @@ class ChannelSource:
         return {"taps", "first_tap", "subbands", "subband_grid"} - {size for each in used for size in each.sizes}
 
     def extra_metrics(self, links: Links, recovered: np.ndarray) -> dict[str, np.ndarray]:
-        """Columns of this source alone, as values [link], from Ĝ [link, report, rx, tx, tap] of the last reports."""
+        """Columns of this source alone, [link, report], from the last reports' Ĝ [link, report, rx, tx, tap]."""
         reference = self._csinet_reference(links)
         if reference is None:
             return {}

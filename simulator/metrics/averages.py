@@ -46,6 +46,10 @@ class Mean(Average):
         method). Two codecs' values subtract drop by drop for a paired interval."""
         return samples[self.sample]
 
+    def each(self, samples: Samples) -> np.ndarray:
+        """Each value of samples that are not averaged yet, in the column's unit."""
+        return samples[self.sample]
+
     def estimate(self, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
         values = self.by_drop(samples)
         return values.mean(axis=0), half_width(values)
@@ -58,6 +62,9 @@ class MeanInDecibels(Mean):
         values = samples[self.sample]
         mean = np.maximum(values.mean(axis=0), 10 ** (FLOOR_DB / 10))
         return 10 * np.log10(mean) + 10 / np.log(10) * (values - values.mean(axis=0)) / mean
+
+    def each(self, samples: Samples) -> np.ndarray:
+        return 10 * np.log10(np.maximum(samples[self.sample], 10 ** (FLOOR_DB / 10)))
 
 
 class MeanOverUsers(Mean):
@@ -82,6 +89,10 @@ class RatioOfMeans(Mean):
         mean_denominator = np.where(denominator.any(axis=0), denominator.mean(axis=0), np.nan)
         ratio = numerator.mean(axis=0) / mean_denominator
         return ratio + (numerator - ratio * denominator) / mean_denominator
+
+    def each(self, samples: Samples) -> np.ndarray:
+        denominator = samples[self.denominator]
+        return samples[self.sample] / np.where(denominator, denominator, np.nan)
 
     def estimate(self, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
         ratio, interval = super().estimate(samples)

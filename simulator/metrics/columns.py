@@ -49,6 +49,8 @@ class Column:
     follows_snr: bool = False
     #: True for a measure of a report's size, which plots draw on a log axis.
     is_size: bool = False
+    #: True if it lies between 0 and 1.
+    is_share: bool = False
     #: True if `differences.csv` has it.
     compared: bool = False
     #: True for a mean over each UE's own layers. If UEs choose their rank, it does not compare codecs.
@@ -92,7 +94,7 @@ def _nmse(name: str, title: str, short_title: str, sample: str) -> Column:
 
 
 def _correlation(name: str, title: str, average: Average, **traits: Any) -> Column:
-    return Column(name, title, "", average, decimals=3, best="greatest", **traits)
+    return Column(name, title, "", average, decimals=3, best="greatest", is_share=True, **traits)
 
 
 def _rate(name: str, title: str, average: Average, **traits: Any) -> Column:

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 
 class FirstUse:
-    """`known` is of all the drop's reports, those of the warm-up too. `metrics` names the user's own."""
+    """`known` is of all the drop's reports, those of the warm-up too. `metrics` names the user's own.
+
+    `sizes` and `score` give arrays [link, scored report, snr or 1], which `per_drop` averages.
+    """
 
     def __init__(self, batch: Batch, link: LinkConfig, known: Reconstruction, metrics: tuple[str, ...] = ()) -> None:
         self.batch, self.link, self.known, self.scored = batch, link, known, slice(batch.warmup, None)
@@ -31,16 +34,11 @@ class FirstUse:
 
     def sizes(self, sizes: np.ndarray, unit: str, ranks: np.ndarray) -> Samples:
         """From each report's size [link, report] in the `unit`, and its rank [link, report, snr]."""
-        sizes = sizes[:, self.scored]
-        samples = self._per_drop({unit: sizes[..., None], "rank": ranks[:, self.scored]})
-        if unit == "bits":
-            largest = sizes.reshape(len(sizes) // self.link.users, -1).max(axis=1, keepdims=True)
-            samples["bits_max"] = largest * np.ones(len(self.link.snr_db))
-        return samples
+        return {unit: sizes[:, self.scored, None], "rank": ranks[:, self.scored]}
 
     def score(self, precoder: Precoder, ranks: np.ndarray, layers: np.ndarray) -> Samples:
         """ranks: of the reports in hand, [link, report, snr]. layers: as served, [drop, scored report, snr, user]."""
-        setup, users, (drops, reports, *_) = self.batch.setup, self.link.users, layers.shape
+        setup, (drops, reports, *_) = self.batch.setup, layers.shape
         # A few drops at a time, or a few reports of a large one.
         run = chunk_reports(setup, self.link)
         step, chunks = max(run // reports, 1), []
@@ -48,11 +46,21 @@ class FirstUse:
             parts = [(slice(drop, drop + step), slice(report, report + run)) for report in range(0, reports, run)]
             chunks.append(join([self._on_subcarriers(precoder, part, layers[part]) for part in parts], axis=1))
         by_report = join(chunks) | self._sgcs(ranks[:, self.scored]) | self._tap_errors()
-        rates = by_drop(by_report.pop("user_rate").mean(axis=1), users)
-        samples = self._per_drop(by_report) | {"user_rate": rates, "rate": rates.sum(axis=-1)}
-        if "nmse" in samples:
-            samples["nmse"] *= samples["nmse_full"] > 0  # an exact Ĥ has an exact Ĝ, however the transforms round
-        return samples
+        if "nmse" in by_report:
+            by_report["nmse"] *= by_report["nmse_full"] > 0  # an exact Ĥ has an exact Ĝ, however the transforms round
+        return by_report
+
+    def per_drop(self, by_report: Samples) -> Samples:
+        """The means over each drop's users and reports: [drop, snr]. See `Scored` for those that are no such mean."""
+        drops, every_snr = len(self.batch.links) // self.link.users, np.ones(len(self.link.snr_db))
+        samples = {
+            name: values.reshape(drops, -1, values.shape[-1]).mean(axis=1) * every_snr
+            for name, values in by_report.items()
+        }
+        if "bits" in by_report:
+            samples["bits_max"] = by_report["bits"].reshape(drops, -1).max(axis=1, keepdims=True) * every_snr
+        rates = by_drop(by_report["rate"].mean(axis=1), self.link.users)
+        return samples | {"user_rate": rates, "rate": rates.sum(axis=-1)}
 
     def _on_subcarriers(self, precoder: Precoder, part: Part, layers: np.ndarray) -> Samples:
         """All that needs H on every subcarrier, for some drops and scored reports: [link, report, snr or 1]."""
@@ -76,7 +84,7 @@ class FirstUse:
         else:
             rows = known.subcarrier_rows(channel)
         snr = batch.measurement.snr(self.link.snr_db)[links]
-        return found | {"user_rate": self._rates(precoder, truth, rows.values, rows.band, layers, snr)}
+        return found | {"rate": self._rates(precoder, truth, rows.values, rows.band, layers, snr)}
 
     def _rates(
         self,
@@ -120,14 +128,6 @@ class FirstUse:
             cut = np.maximum(total - kept, 0) * (setup.taps < setup.subcarriers)
             errors["nmse_full"] = accuracy.normalized(error + cut, total)
         return {name: values[..., None] for name, values in errors.items()}
-
-    def _per_drop(self, by_report: Samples) -> Samples:
-        """Arrays [link, report, snr or 1] to their means over each drop's users and reports: [drop, snr]."""
-        drops, every_snr = len(self.batch.links) // self.link.users, np.ones(len(self.link.snr_db))
-        return {
-            name: values.reshape(drops, -1, values.shape[-1]).mean(axis=1) * every_snr
-            for name, values in by_report.items()
-        }
 
 
 def join(parts: list[Samples], axis: int = 0) -> Samples:

@@ -11,6 +11,7 @@ from feedback_plugins.errors import ContractError, InputError, suggest
 from feedback_plugins.registry import Registry
 from feedback_plugins.views import VIEWS
 from simulator.metrics.averages import Mean, MeanInDecibels
+from simulator.metrics.by_report import AXES
 from simulator.metrics.columns import RESULT_COLUMNS, Column
 
 
@@ -53,7 +54,7 @@ class Metric:
 def _admit(name: str, cls: type[Metric]) -> None:
     if not re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII) or name.endswith("_ci"):
         raise InputError(f"'{name}' cannot name a metric. Use letters, digits, _ and -, and no _ci at the end")
-    if name in RESULT_COLUMNS:
+    if name in (*RESULT_COLUMNS, *AXES) or name.startswith("published_"):
         raise InputError(f"the metric name '{name}' is taken by one of csilink's own columns")
     for view in cls.views:
         if view not in VIEWS:

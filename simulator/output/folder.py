@@ -2,21 +2,23 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
 from feedback_plugins.errors import InputError
-from feedback_plugins.storage.files import leftovers
+from feedback_plugins.storage.files import atomic_path, leftovers
 from simulator.analysis.tables import StudyTables
 from simulator.output.csv_files import csv_text, read_csv
-from simulator.output.manifest import FORMAT_VERSION, MANIFEST, Manifest, read_manifest
-from simulator.output.own_files import content_hash, is_ours, is_users, set_aside, write_bytes, write_sealed
+from simulator.output.manifest import FORMAT_VERSION, MANIFEST, STORE, Manifest, read_manifest
+from simulator.output.own_files import content_hash, file_hash, is_ours, is_users, set_aside, write_bytes, write_sealed
 from simulator.output.record import continuation, keep_unset, record_of, stored_record
+from simulator.output.samples import SampledRun, StoredSamples, sample_index
 from simulator.progress import say
 from simulator.scenario.paths import paths_in, without_folders
 from simulator.scenario.sweep import resolved
@@ -36,6 +38,15 @@ class SavedRun:
     folder: Path
     manifest: Manifest | None
     frames: dict[str, pd.DataFrame]
+
+    @property
+    def scenario_name(self) -> str:
+        files = self.manifest.files if self.manifest else []
+        return next((name for name in files if name.endswith(".yaml")), SCENARIO)
+
+    @property
+    def sampled(self) -> SampledRun:
+        return SampledRun(self.folder, self.scenario_name, self.manifest.samples if self.manifest else None)
 
 
 def read_run(folder: str | Path) -> SavedRun:
@@ -74,6 +85,21 @@ def read_results(*folders: str | Path, table: str = "results") -> pd.DataFrame:
     )
 
 
+def stored_samples(*folders: str | Path) -> StoredSamples:
+    runs = [read_run(folder) for folder in folders]
+    return StoredSamples({name: run.sampled for name, run in zip(run_names(runs), runs, strict=True)})
+
+
+def read_samples(
+    *folders: str | Path, where: dict[str, Any] | None = None, columns: Sequence[str] = ()
+) -> pd.DataFrame:
+    """A row for each setting, SNR, drop, user and scored report of one or more output folders.
+
+    where: the rows to read, such as `{"snr_db": 10, "codec": ["pca", "top-k"]}`. columns: the metrics, or else all.
+    """
+    return stored_samples(*folders).read(where or {}, columns)
+
+
 def free_folder(plan: Plan) -> Path:
     """`runs/NAME`, or the first of `runs/NAME-2`, … that holds no other study's results."""
     names = (plan.name if number == 1 else f"{plan.name}-{number}" for number in count(1))
@@ -92,8 +118,8 @@ def claimed(folder: Path, plan: Plan, overwrite: bool) -> Iterator[Store]:
     if os.path.lexists(folder) and not folder.is_dir():
         raise InputError(f"{folder} is a file. Choose another --out")
     check()
-    (folder / ".store").mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".store" / "lock")
+    (folder / STORE).mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / STORE / "lock")
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -103,7 +129,7 @@ def claimed(folder: Path, plan: Plan, overwrite: bool) -> Iterator[Store]:
         check()
         for path in leftovers(folder):
             path.unlink()
-        yield Store(folder / ".store")
+        yield Store(folder / STORE)
     finally:
         lock.release()
 
@@ -112,6 +138,7 @@ def write_run(
     folder: Path, plan: Plan, cases: list[Case], tables: StudyTables, failures: dict[str, str], overwrite: bool
 ) -> None:
     from simulator.output.figures import save_figures, study_figures
+    from simulator.output.recovered import RECOVERED, write_recovered
 
     scenario, old, record = plan.scenario, None, record_of(cases, folder)
     with suppress(InputError):  # of a newer release, and --overwrite was given
@@ -120,9 +147,10 @@ def write_run(
     if before:
         keep_unset(before, record)
     paths = paths_in([point.scenario for point in plan.points])
-    figures = study_figures(tables, [plot.model_dump() for plot in scenario.plots])
     texts = {f"{name}.csv": csv_text(frame).encode() for name, frame in tables.frames.items()}
-    ran = _scenario_name(folder, plan, old, overwrite)
+    ran, samples = _scenario_name(folder, plan, old, overwrite), sample_index(cases, tables.frames["results"])
+    chosen = [plot.model_dump() for plot in scenario.plots]
+    figures = study_figures(tables, chosen, lambda: StoredSamples({plan.name: SampledRun(folder, ran, samples)}))
     manifest = Manifest(
         format_version=FORMAT_VERSION,
         versions=versions(),
@@ -133,10 +161,17 @@ def write_run(
         files=[ran, *texts, *(f"{name}.{kind}" for name in figures for kind in ("png", "pdf"))],
         hashes={name: content_hash(text) for name, text in texts.items()},
         record=record,
+        samples=samples,
     )
-    stale = _make_room(folder, old, manifest, same_numbers=bool(before and continuation(before, record).gives_all))
-    # The manifest goes first: after a kill from here on, the folder is still known to be this study's.
-    write_sealed(folder / MANIFEST, manifest.model_dump_json().encode() + b"\n")
+    with ExitStack() as pending:
+        if any(case.kept_drops for case in cases):  # it takes its place once room is made
+            scratch = pending.enter_context(atomic_path(folder / RECOVERED))
+            write_recovered(scratch, cases, Store(folder / STORE).kept)
+            manifest.files.append(RECOVERED)
+            manifest.hashes[RECOVERED] = file_hash(scratch)
+        stale = _make_room(folder, old, manifest, same_numbers=bool(before and continuation(before, record).gives_all))
+        # The manifest goes first: after a kill from here on, the folder is still known to be this study's.
+        write_sealed(folder / MANIFEST, manifest.model_dump_json().encode() + b"\n")
     for path in stale:
         path.unlink()
     write_sealed(folder / ran, write_yaml(resolved(scenario, plan.points, folder)).encode())
@@ -201,7 +236,7 @@ def _obstacle(folder: Path, plan: Plan) -> str | None:
 def _was_ours(folder: Path) -> bool:
     """Whether a folder whose manifest is lost or damaged has a study's store or results."""
     with suppress(InputError):
-        return (folder / ".store").is_dir() or bool(read_run(folder))
+        return (folder / STORE).is_dir() or bool(read_run(folder))
     return False
 
 

@@ -9,8 +9,9 @@ from feedback_plugins.errors import InputError
 
 FORMAT_VERSION = 2
 MANIFEST = "run.json"
+STORE = ".store"
 
-FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*\.(csv|png|pdf|yaml)$")]
+FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*\.(csv|png|pdf|yaml|h5)$")]
 
 
 class PointRecord(BaseModel):
@@ -33,6 +34,25 @@ class Record(BaseModel):
     points: list[PointRecord] = []
 
 
+class SampledCase(BaseModel):
+    """names: its cells in the columns that name a row. key: that of its stored work."""
+
+    names: dict[str, Any]
+    key: str = Field(pattern=r"^[0-9a-f]+(-[0-9]+)?$")
+    drops: int
+    snr_db: list[float]
+    first_report: int
+    period_s: float
+
+
+class SampleIndex(BaseModel):
+    """Where the samples of single reports are in the store. decibels: the columns that are averaged as powers."""
+
+    columns: list[str]
+    decibels: list[str]
+    cases: list[SampledCase]
+
+
 class _Stamp(BaseModel):
     """What every format version has, and another program's `run.json` has not."""
 
@@ -50,6 +70,7 @@ class Manifest(_Stamp):
     files: list[FileName]
     hashes: dict[str, str] = {}
     record: Record | None = None
+    samples: SampleIndex | None = None
     rows: dict[str, tuple[str, int]] = Field({}, exclude=True)
 
 

@@ -34,6 +34,12 @@ def content_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
+def file_hash(path: Path) -> str:
+    """The `content_hash` of a file, which need not fit in memory."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
 def sealed(data: bytes, suffix: str) -> bytes:
     at = data.rindex(_SEALS[suffix][1])
     return data[:at] + _seal(content_hash(data), suffix) + data[at:]
@@ -50,7 +56,7 @@ def is_ours(path: Path, known: str | None = None) -> bool:
         return False
     suffix = path.suffix.lower()
     if suffix not in _SEALS:
-        return known is not None and content_hash(path.read_bytes()) == known
+        return known is not None and file_hash(path) == known
     data = path.read_bytes()
     claims = [claim.decode() for claim in re.findall(_PREFIX + rb"([0-9a-f]{32})", data)[-1:]]
     return any(content_hash(data.replace(_seal(claim, suffix), b"", 1)) == claim for claim in claims)

@@ -25,7 +25,7 @@ from simulator.study.storing.hashing import digest
 
 #: What shapes no row, or only says how many there are.
 _LEFT_OUT: dict[str, Any] = dict.fromkeys(("description", "codecs", "metrics", "sweep", "baseline", "plots"), True) | {
-    "drops": {"test", "until"},
+    "drops": {"test", "until", "keep"},
     "link": {"snr_db"},
 }
 #: Version 1 wrote these out whether the user had set them or not.

@@ -8,6 +8,7 @@ import pandas as pd
 from feedback_plugins.errors import InputError, suggest
 from simulator.analysis.findings import chooses_rank
 from simulator.analysis.tables import ADDITIONS, CAUSAL
+from simulator.metrics.by_report import AXES
 from simulator.metrics.columns import COLUMNS, LAYER_SGCS, RESULT_COLUMNS, SGCS, Column, truncation_matters
 from simulator.metrics.plugin import METRICS, metric_column
 from simulator.scenario.keys import as_text
@@ -27,7 +28,7 @@ def column_named(name: str) -> Column:
     """Any other column, such as a swept key's, is shown under its name and as it stands."""
     if name in METRICS.names():
         return metric_column(name)
-    return COLUMNS.get(name) or Column(name, name, decimals=None)
+    return COLUMNS.get(name) or AXES.get(name) or Column(name, name, decimals=None)
 
 
 def plugin_columns(results: pd.DataFrame) -> list[str]:
@@ -77,14 +78,37 @@ def with_marks(frame: pd.DataFrame, shown: Collection[str] = ("label",)) -> pd.D
     return frame.assign(**marked).drop(columns=[ADDITIONS[kind] for kind in named.values()], errors="ignore")
 
 
+def columns_with_marks(frame: pd.DataFrame, columns: list[str], looks_ahead: bool = False) -> pd.DataFrame:
+    """These columns, or all. Those that hold the marks of the codecs named in them follow, if there are any marks.
+
+    looks_ahead: whether some codec does in other rows of the same table.
+    """
+    require(frame, *columns)
+    marks = []
+    for name in (name for name in columns if name in ("codec", *ADDITIONS)):
+        added, causal = ADDITIONS.get(name, ADDITIONS["label"]), CAUSAL.get(name, CAUSAL["label"])
+        if added in frame:
+            marks.append(added)
+        if causal in frame and (looks_ahead or frame[causal].eq(False).any()):
+            marks.append(causal)
+    return frame[[*columns, *(name for name in dict.fromkeys(marks) if name not in columns)]] if columns else frame
+
+
 def condition_text(name: str, value: Any) -> str:
-    return f"SNR {value:g} dB" if name == "snr_db" else f"{name} = {as_text(name, value)}"
+    return f"SNR {as_text(name, value)} dB" if name == "snr_db" else f"{name} = {as_text(name, value)}"
 
 
 def middle_snr(results: pd.DataFrame) -> float:
     """The SNR that figures and summaries show when only one fits."""
     values = sorted(results["snr_db"].unique())
     return float(values[len(values) // 2])
+
+
+def at_middle_snr(results: pd.DataFrame) -> pd.DataFrame:
+    """The rows at the middle of the SNRs that the runs share, or at each run's own if they share none."""
+    runs = [rows for _, rows in results.groupby("run", sort=False)] if "run" in results else [results]
+    common = results[results["snr_db"].isin(set.intersection(*(set(rows["snr_db"]) for rows in runs)))]
+    return pd.concat([rows[rows["snr_db"] == middle_snr(common if len(common) else rows)] for rows in runs])
 
 
 def shows_truncation(results: pd.DataFrame) -> bool:

@@ -1,4 +1,4 @@
-"""A study in a few lines: the ranking, and the bits saved."""
+"""A study in a few lines: the answer, the ranking, and the bits saved."""
 
 import math
 
@@ -6,6 +6,8 @@ import pandas as pd
 
 from simulator.analysis.savings import QUALITIES, is_clear
 from simulator.output.selection import column_named, condition_text, conditions, middle_snr, with_marks
+
+_NEAR = 0.05
 
 
 def ranking(results: pd.DataFrame) -> pd.DataFrame:
@@ -18,6 +20,32 @@ def ranking(results: pd.DataFrame) -> pd.DataFrame:
         .sort_values(["point", "rate"], ascending=[True, False], kind="stable")
         .drop(columns="point")
     )
+
+
+def leader_lines(results: pd.DataFrame) -> list[str]:
+    """For each point, at the middle SNR: the codec of the highest rate, and the cheapest that comes near it."""
+    rows, swept, lines = with_marks(ranking(results)), conditions(results)[:-1], []
+    for _, point in rows.groupby(swept, sort=False, dropna=False) if swept else [((), rows)]:
+        codecs = point[~point["reference"].astype(bool) & point["rate"].notna()]
+        if codecs.empty:
+            continue
+        best = codecs.iloc[0]
+        place = ", ".join(condition_text(name, best[name]) for name in [*swept, "snr_db"])
+        line = f"At {place}, the highest rate is that of {_with_size(best)}: {best['rate']:.2f} bit/s/Hz"
+        bound = point[point["reference"].astype(bool)].head(1)
+        if len(bound) and bound["rate"].item() >= best["rate"] > 0:
+            line += f", or {best['rate'] / bound['rate'].item():.1%} of {bound['label'].item()}'s"
+        line += "."
+        near = codecs[(codecs["rate"] >= (1 - _NEAR) * best["rate"]) & (codecs["bits"] < best["bits"])]
+        if len(near):
+            cheapest = near.sort_values("bits", kind="stable").iloc[0]
+            line += f" The smallest report within {_NEAR:.0%} of it is that of {_with_size(cheapest)}."
+        lines.append(line)
+    return lines
+
+
+def _with_size(row: pd.Series) -> str:
+    return row["label"] + (f" ({row['bits']:,.0f} bits)" if pd.notna(row["bits"]) else "")
 
 
 def savings_lines(savings: pd.DataFrame, results: pd.DataFrame) -> list[str]:
@@ -54,8 +82,7 @@ def _gain(rows: pd.DataFrame, quality: str) -> str:
     gains = rows["gain_percent"].dropna()
     span = " to ".join(dict.fromkeys(f"{value:+z.1f}" for value in (gains.min(), gains.max())))
     interval = max(math.ceil(10 * rows["gain_percent_ci"].max()) / 10, 0.1)
-    where = "" if len(gains) == len(rows) else ", where both reach them"
-    return f" At equal bits{where}, its {quality} differs by {span}% (±{interval:.1f})."
+    return f" With both at {_span(rows['gain_at_bits'])} bits, its gain in {quality} is {span}% (±{interval:.1f})."
 
 
 def _span(values: pd.Series) -> str:

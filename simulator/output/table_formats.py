@@ -36,6 +36,7 @@ _LATEX = str.maketrans(
         "≥": r"$\geq$",
         "†": r"\dag{}",
         "\n": " ",
+        "\N{NO-BREAK SPACE}": "~",
     }
 )
 _NARROWEST_NOTE = 40  # characters
@@ -107,11 +108,12 @@ def latex(table: TextTable) -> str:
             lines.append(rf"\multicolumn{{{count}}}{{c}}{{{_latex_text(table.sections[at])}}} \\ \midrule")
         cells = _emphasised(table, at, map(_latex_text, row), bold=r"\textbf{\boldmath %s}", italic=r"\textit{%s}")
         lines.append(" & ".join(cells) + r" \\")
-    lines.append(r"\bottomrule")
+    lines.append(r"\bottomrule\addlinespace[2pt]" if table.notes else r"\bottomrule")
     # A cell of a tabular does not wrap, so a long note would widen the table.
+    notes = " ".join(table.notes).replace("† ", "†\N{NO-BREAK SPACE}")
     heads = [heading[-1] for heading in table.headings]
-    width = sum(max(map(len, column)) + 2 for column in zip(heads, *table.rows, strict=True))
-    for part in textwrap.wrap(" ".join(table.notes), max(width, _NARROWEST_NOTE), break_on_hyphens=False):
+    width = sum(max(map(len, column)) + 3 for column in zip(heads, *table.rows, strict=True))
+    for part in textwrap.wrap(notes, max(width, _NARROWEST_NOTE), break_on_hyphens=False):
         lines.append(rf"\multicolumn{{{count}}}{{@{{}}l@{{}}}}{{\footnotesize {_latex_text(part)}}} \\")
     layout = "".join("l" if is_text else "r" for is_text in table.is_text)
     return "\n".join([rf"\begin{{tabular}}{{{layout}}}", *lines, r"\end{tabular}", ""])

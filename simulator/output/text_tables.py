@@ -10,8 +10,10 @@ import pandas as pd
 from rich.table import Table
 
 from simulator.analysis.comparisons import GAIN_SUFFIX
+from simulator.analysis.published import is_published
 from simulator.analysis.tables import MARK_COLUMNS
 from simulator.metrics import columns as metrics
+from simulator.metrics.by_report import AXES, DROP, REPORT, USER
 from simulator.metrics.columns import RESULT_COLUMNS, truncation_matters
 from simulator.output import table_formats
 from simulator.output.csv_files import csv_text
@@ -41,7 +43,8 @@ _OTHERS: dict[str, tuple[str, int | None]] = {
     "drops": ("Drops", 0),
     "baseline_bits": ("Baseline's bits", 0),
     "saved_percent": ("Bits saved (%)", 0),
-    "gain_percent": ("Gain at equal bits (%)", 1),
+    "gain_percent": ("Gain (%)", 1),
+    "gain_at_bits": ("Gain at bits", 0),
     "encode_ms": ("Encoding (ms)", None),
     "decode_ms": ("Decoding (ms)", None),
     "parameters": ("Parameters", 0),
@@ -138,7 +141,7 @@ def value_texts(
     exact: whether a value below the column's `exact_below` is called so. A difference is not.
     """
     own = _decimals(name)
-    stands_as_it_is = name in (*metrics.COLUMNS, *conditions(pd.DataFrame(columns=[name])))
+    stands_as_it_is = name in (*metrics.COLUMNS, *AXES, *conditions(pd.DataFrame(columns=[name])))
     if own is not None:
         decimals = own
     elif stands_as_it_is or name in _OTHERS or values.dtype.kind in "iu":
@@ -222,7 +225,8 @@ def _default_columns(frame: pd.DataFrame) -> list[str]:
     others = [name for name in names if name not in RESULT_COLUMNS]
     swept = [name for name in others if name in ("run", *conditions(frame))]
     main = [column.name for column in _main_columns(frame)]
-    names = [*swept, "label", *main, *(name for name in others if name not in swept)]
+    rest = [name for name in others if name not in MARK_COLUMNS and not is_published(name)]
+    names = list(dict.fromkeys([*swept, "label", DROP, USER, REPORT, *main, *rest]))
     return [name for name in names if name in frame and frame[name].notna().any()]
 
 

@@ -13,7 +13,7 @@ from feedback_plugins.errors import InputError
 from feedback_plugins.storage.files import atomic_path
 from feedback_plugins.weights import read_weights
 from simulator.analysis.tables import training_rows
-from simulator.output.figures import save, training_figure
+from simulator.output.figures import save_figure, training_figure
 from simulator.output.own_files import is_users, set_aside
 from simulator.study.planning.given_weights import rank_file
 from simulator.study.planning.plan import Plan
@@ -52,13 +52,14 @@ def export_weights(plan: Plan, targets: dict[str, Path]) -> list[Path]:
                 shutil.copyfile(weights_path(key), scratch)
         written.append(target)
         spec = plan.fits[key].codec
-        label = " +".join([spec.setting.label, *spec.build({}).additions])
-        history += training_rows({"label": label}, read_weights(target)[0])
+        codec = spec.build({})
+        marks = {"additions": " ".join(f"+{name}" for name in codec.additions) or None, "causal": codec.causal}
+        history += training_rows({"label": spec.setting.label} | marks, read_weights(target)[0])
     if history:
         stems = ("training" if number == 1 else f"training-{number}" for number in count(1))
         pairs = ([written[0].with_name(f"{stem}.{kind}") for kind in ("png", "pdf")] for stem in stems)
         paths = next(pair for pair in pairs if not any(map(is_users, pair)))
-        save(training_figure(pd.DataFrame(history)), *paths)
+        save_figure(training_figure(pd.DataFrame(history)), *paths)
         written.append(paths[0])
     return written
 

@@ -39,6 +39,7 @@ class Drops(Params):
     validation: int | None = Field(None, ge=1, le=MAX_DROPS, description="A tenth of train by default, at most 2,000")
     test: int = Field(1000, ge=1, le=MAX_DROPS, description="With until, the most that are run")
     until: Until | None = None
+    keep: int = Field(0, ge=0, le=MAX_DROPS, description="The first test drops whose bits and channels are kept")
 
     @property
     def validation_count(self) -> int:
@@ -72,7 +73,7 @@ class FeedbackConfig(Params):
 
 
 class Plot(Params):
-    """A figure of any two columns."""
+    """A figure of any two columns. `y: cdf` draws the distribution of x, and `x: report` draws y over the reports."""
 
     x: str
     y: str

@@ -51,7 +51,12 @@ def test_a_stored_output_folder_opens_and_runs_again(tmp_path, command):
         pd.testing.assert_frame_equal(simulator.read_results(folder, table=table), stored, check_dtype=False)
     for arguments in (["report"], ["table", "--format", "latex"], ["plot", "-y", "sgcs"]):
         assert command(*arguments, folder)[0] == 0
+    assert command("table", folder, "--table", "standard")[0] == command("table", folder, "--table", "savings")[0] == 0
+    for arguments in (["table", "--samples"], ["plot", "--cdf", "sgcs"]):
+        status, printed = command(*arguments, folder)
+        assert status == 2 and "stored only each drop's means" in printed and "csilink run" in printed
     assert command("run", folder / "scenario.yaml", "--out", folder)[0] == 0
+    assert len(simulator.read_samples(folder)) == 14 * 6 * 2
     assert_same_rows(simulator.read_results(folder), pd.read_csv(RELEASE / "output/results.csv"))
 
 

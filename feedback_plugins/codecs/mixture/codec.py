@@ -21,6 +21,7 @@ _LEAST_ITEM_BITS = 4
 class Mixture(Codec):
     """A learned mixture of transforms with a tree code; with `history`, it codes what changed since the last report."""
 
+    title = "Mixture"
     shareable = True
 
     class Params(Codec.Params):

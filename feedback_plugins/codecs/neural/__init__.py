@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
+from feedback_plugins.codecs import published_figures
 from feedback_plugins.codecs.neural import recipes
 from feedback_plugins.codecs.neural.codec import NeuralCodec, RecurrentCodec
 from feedback_plugins.codecs.neural.crnet_file import crnet_ratio, read_crnet
@@ -20,6 +21,7 @@ from feedback_plugins.registry import register
 class CsiNet(ImportingCodec):
     """CsiNet (Wen et al., 2018): a convolution, a dense layer each way, and two RefineNet blocks."""
 
+    title, published = "CsiNet", published_figures.CSINET
     architecture, paper = Architecture(), recipes.CSINET
     read_file, ratio_of_file = read_csinet, csinet_ratio
 
@@ -28,6 +30,7 @@ class CsiNet(ImportingCodec):
 class RecCsiNet(PublishedRecurrentCodec):
     """RecCsiNet (Lu et al., 2019): CsiNet with an LSTM beside each dense layer."""
 
+    title, published = "RecCsiNet", published_figures.RECCSINET
     architecture = Architecture(compressor="recurrent")
 
 
@@ -35,6 +38,7 @@ class RecCsiNet(PublishedRecurrentCodec):
 class ConvLstmCsiNet(PublishedRecurrentCodec):
     """ConvlstmCsiNet (Li and Wu, 2020): RecCsiNet with a ConvLSTM in front and separable 3D convolutions behind."""
 
+    title, published = "ConvlstmCsiNet", published_figures.CONVLSTM
     architecture = Architecture("convlstm", "conv", "recurrent", "separable")
 
 
@@ -42,6 +46,7 @@ class ConvLstmCsiNet(PublishedRecurrentCodec):
 class ConvLstmCsiNetA(PublishedRecurrentCodec):
     """ConvlstmCsiNet with a P3D-A block: the spatial and temporal convolutions in series."""
 
+    title, published = "ConvlstmCsiNet-A", published_figures.CONVLSTM_A
     architecture = Architecture("convlstm", "p3d-a", "recurrent", "separable")
 
 
@@ -49,6 +54,7 @@ class ConvLstmCsiNetA(PublishedRecurrentCodec):
 class ConvLstmCsiNetB(PublishedRecurrentCodec):
     """ConvlstmCsiNet with a P3D-B block: the spatial and temporal convolutions side by side."""
 
+    title, published = "ConvlstmCsiNet-B", published_figures.CONVLSTM_B
     architecture = Architecture("convlstm", "p3d-b", "recurrent", "separable")
 
 
@@ -56,6 +62,7 @@ class ConvLstmCsiNetB(PublishedRecurrentCodec):
 class ConvLstmCsiNetC(PublishedRecurrentCodec):
     """ConvlstmCsiNet with a P3D-C block: in series, with the spatial convolution also added."""
 
+    title, published = "ConvlstmCsiNet-C", published_figures.CONVLSTM_C
     architecture = Architecture("convlstm", "p3d-c", "recurrent", "separable")
 
 
@@ -63,12 +70,15 @@ class ConvLstmCsiNetC(PublishedRecurrentCodec):
 class Igcv2CsiNet(RecurrentCodec):
     """ConvlstmCsiNet-A with wider RefineNet blocks of interleaved group convolutions (Xie et al., 2018)."""
 
+    title = "IGCV2-CsiNet"
     architecture = Architecture("convlstm", "p3d-a", "recurrent", "interleaved")
 
 
 @register("e3d-csinet")
 class EideticCsiNet(RecurrentCodec):
     """ConvlstmCsiNet-A with an Eidetic 3D LSTM (Wang et al., 2019). It predicts across the feedback delay."""
+
+    title = "E3D-CsiNet"
 
     class Params(RecurrentCodec.Params):
         predict: bool = Field(True, description="Aim at the channel feedback.delay_s later")
@@ -84,6 +94,7 @@ class EideticCsiNet(RecurrentCodec):
 class ComplexCsiNet(NeuralCodec):
     """CsiNet with complex-valued convolutions and dense layers."""
 
+    title = "CV-CsiNet"
     architecture = Architecture(complex_valued=True)
 
 
@@ -91,6 +102,7 @@ class ComplexCsiNet(NeuralCodec):
 class StackedAutoencoder(NeuralCodec):
     """A stacked autoencoder with a KL sparsity penalty on its hidden layers."""
 
+    title = "SAE"
     architecture = Architecture(features=None, compressor="sparse", refine=None)
 
 
@@ -98,6 +110,7 @@ class StackedAutoencoder(NeuralCodec):
 class DeepBeliefNetwork(NeuralCodec):
     """An autoencoder unrolled from restricted Boltzmann machines, pretrained by contrastive divergence."""
 
+    title = "DBN"
     architecture = Architecture(features=None, compressor="boltzmann", refine=None)
 
 
@@ -105,6 +118,7 @@ class DeepBeliefNetwork(NeuralCodec):
 class CrNet(ImportingCodec):
     """CRNet (Lu et al., 2020): convolutions of several reaches side by side."""
 
+    title, published = "CRNet", published_figures.CRNET
     architecture, paper = Architecture(features="multiscale", refine="multiscale"), recipes.CRNET
     read_file, ratio_of_file = read_crnet, crnet_ratio
 
@@ -112,6 +126,8 @@ class CrNet(ImportingCodec):
 @register("transnet")
 class TransNet(PublishedCodec):
     """TransNet (Cui et al., 2022): a transformer over the rows of the angular-delay matrix."""
+
+    title, published = "TransNet", published_figures.TRANSNET
 
     class Params(PublishedCodec.Params):
         sigmoid: bool = Field(False, description="Our addition, with recipe: paper: end in a sigmoid as CsiNet does")

@@ -18,6 +18,8 @@ from feedback_plugins.views import ViewName
 class EnhancedType2(Codec):
     """5G NR enhanced Type II codebook (Release 16): each layer a sparse sum of DFT beams and delay taps."""
 
+    title = "NR eType II"
+
     class Params(Codec.Params):
         combination: int = Field(2, ge=1, le=8, description="The parameter combination of TS 38.214")
         precoders_per_subband: int | None = Field(

@@ -59,6 +59,8 @@ def codebook(panel: Panel, rank: int) -> np.ndarray:
 class Type1(Codec):
     """5G NR Type I single-panel codebook: one DFT beam for each layer, chosen for the highest SGCS or rate."""
 
+    title = "NR Type I"
+
     class Params(Codec.Params):
         subband_pmi: bool = Field(True, description="Send the co-phase i2 for each subband, not once for the band")
         criterion: Literal["rate", "sgcs", "subspace"] | None = Field(

@@ -26,6 +26,8 @@ _HEADER_BITS = 12
 class Paths(Codec):
     """Sends the angle, delay and gain of each propagation path. It needs no training data."""
 
+    title = "Paths"
+
     class Params(Codec.Params):
         bits: int = Field(256, ge=1, le=16384, description="The cap on each report")
         denoise: bool = Field(True, description="Stop adding paths once only white noise is left")

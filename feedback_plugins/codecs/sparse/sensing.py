@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
+from feedback_plugins.codecs import published_figures
 from feedback_plugins.codeword import CodewordCodec
 from feedback_plugins.contract import State
 from feedback_plugins.params import Ratio
@@ -58,6 +59,8 @@ class _Sensing(CodewordCodec):
 class Lasso(_Sensing):
     """A random projection, recovered by the LASSO (FISTA)."""
 
+    title, published = "LASSO", published_figures.LASSO
+
     class Params(_Sensing.Params):
         regularization: float | None = Field(None, gt=0, lt=1, description=_REGULARIZATION)
         iterations: int = Field(100, ge=1, le=100_000, description="FISTA steps")
@@ -72,6 +75,8 @@ class Lasso(_Sensing):
 @register("omp")
 class Omp(_Sensing):
     """A random projection, recovered by orthogonal matching pursuit."""
+
+    title = "OMP"
 
     class Params(_Sensing.Params):
         sparsity: Ratio | None = Field(
@@ -88,6 +93,8 @@ class Omp(_Sensing):
 @register("tv")
 class TotalVariation(_Sensing):
     """A random projection, recovered by least total variation over angle and delay, as in TVAL3."""
+
+    title, published = "Total variation", published_figures.TVAL3
 
     class Params(_Sensing.Params):
         regularization: float | None = Field(None, gt=0, lt=1, description=_REGULARIZATION)

@@ -20,6 +20,8 @@ _OVERHEAD_BITS = 18  # the count, the threshold and one value
 class TopK(Codec):
     """The strongest angular-delay coefficients, as many as fit the cap with their positions."""
 
+    title = "Top-k"
+
     class Params(Codec.Params):
         bits: int = Field(256, ge=1, le=2**24, description="The cap on each report")
 

@@ -73,7 +73,9 @@ def _scoring_bytes(cases: list[Case], codecs: dict[str, Codec]) -> float:
         most = max(most, estimates + _REPORT_COPIES * view + 2 * served * downlink_bytes(setup, scenario.link))
     drawn = drops * users * channels.link_bytes * (2 if setup.delay_s else 1)
     threads = min(thread_count(), -(-total // channels.task_drops(users)))
-    return threads * (whole + drawn + sent + most + min(slots, KEPT_BYTES)) + max(
+    task_reports = min(channels.task_drops(users), total) * users * setup.reports
+    samples = 4 * _SAMPLE_COLUMNS * task_reports * sum(len(case.point.scenario.link.snr_db) for case in cases)
+    return threads * (whole + drawn + sent + most + samples + min(slots, KEPT_BYTES)) + max(
         codecs[case.key].working_bytes() for case in cases
     )
 

@@ -16,7 +16,8 @@ from simulator.channels.config import CHANNEL_MODELS
 from simulator.channels.model import Span
 from simulator.channels.source import ChannelSource
 from simulator.link.config import check_codec_fits, goes_analog
-from simulator.metrics.columns import RESULT_COLUMNS, names_of
+from simulator.metrics.by_report import CDF, NAMING, has_samples, is_plot_of_samples
+from simulator.metrics.columns import COLUMNS, RESULT_COLUMNS, names_of
 from simulator.metrics.plugin import METRICS
 from simulator.scenario.codecs import Setting
 from simulator.scenario.loading import ScenarioLike, load_with_origin
@@ -63,6 +64,10 @@ class Case:
     @property
     def name(self) -> str:
         return f"{self.setting.label} at {self.point.name}" if self.point.columns else self.setting.label
+
+    @property
+    def kept_drops(self) -> int:
+        return min(self.point.scenario.drops.keep, self.drops)
 
 
 @dataclass
@@ -306,7 +311,12 @@ def _check_references(plan: Plan) -> None:
             f"baseline: '{scenario.baseline}' is not among the codecs. {suggest(scenario.baseline, names)}"
         )
     columns = [*scenario.sweep, *RESULT_COLUMNS, TRAINING_GAIN, *names_of(scenario.metric_columns)]
+    sampled = [column.name for column in (*COLUMNS.values(), *scenario.metric_columns) if has_samples(column)]
+    naming = [*scenario.sweep, *NAMING]
     for index, plot in enumerate(scenario.plots):
-        for column in (plot.x, plot.y, *plot.where):
-            if column not in columns:
-                raise InputError(f"plots.{index}: no column '{column}'. {suggest(column, columns)}")
+        wanted = [(name, columns) for name in (plot.x, plot.y, *plot.where)]
+        if is_plot_of_samples(plot.x, plot.y):
+            wanted = [(plot.x if plot.y == CDF else plot.y, sampled), *((name, naming) for name in plot.where)]
+        for column, choices in wanted:
+            if column not in choices:
+                raise InputError(f"plots.{index}: no column '{column}'. {suggest(column, choices)}")

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import batched
 
 import numpy as np
 
@@ -18,10 +19,12 @@ from simulator.study.storing import probes
 from simulator.study.storing.hashing import INSTALLATION, digest
 from simulator.study.storing.plugin_code import is_built_in
 from simulator.study.storing.store import Store
+from simulator.study.tasks.keeping import KeepingTask
 from simulator.study.tasks.loaded_codecs import unload_codecs
 from simulator.study.tasks.scoring import CaseSpec, ScoringTask
 
 _FIRST_ROUND_DROPS = 64  # fewer would give too rough an interval to stop on
+_CASES_KEPT_AT_ONCE = 8  # a task holds the channels of all its cases until it ends
 
 
 def execute(plan: Plan, store: Store, pool: Pool) -> tuple[list[Case], dict[str, str]]:
@@ -43,6 +46,7 @@ def execute(plan: Plan, store: Store, pool: Pool) -> tuple[list[Case], dict[str,
             if [case.drops for case in grown] == [case.drops for case in cases]:
                 break
             cases = grown
+        _keep([case for case in cases if case.key not in failures], store.kept, pool, failures)
     finally:
         unload_codecs()
     if wide:
@@ -57,9 +61,7 @@ def _prepare(plan: Plan, store: Store, pool: Pool) -> tuple[list[Case], dict[str
     """Train, and give each case the key under which its stored drops, if it has any, are still right."""
     cases = [replace(case, key=store.latest(case.key)) for case in plan.cases]
     # A finished built-in codec is not trained again only to be checked, as on a colleague's machine.
-    active = [
-        case for case in cases if _has_weights(case) or not _built_in(case) or store.missing(case.key, case.drops)
-    ]
+    active = [case for case in cases if _has_weights(case) or not _built_in(case) or _lacks_drops(case, store)]
     failures = train(plan, active, pool)
     doubted = [case for case in active if case.key not in failures and _is_doubted(case, store)]
     outdated = _outdated(doubted, store, pool, failures)
@@ -75,6 +77,10 @@ def _prepare(plan: Plan, store: Store, pool: Pool) -> tuple[list[Case], dict[str
     if labels := listed([label for label, drops in stored.values() if drops]):
         say(f"Reused {sum(drops for _, drops in stored.values()):,} stored codec-drops of {labels}.")
     return cases, failures
+
+
+def _lacks_drops(case: Case, store: Store) -> bool:
+    return bool(store.missing(case.key, case.drops) or store.kept.missing(case.key, case.kept_drops))
 
 
 def _built_in(case: Case) -> bool:
@@ -142,6 +148,35 @@ def _score(cases: list[Case], store: Store, pool: Pool, failures: dict[str, str]
                     store.put(key, task.drops, outcome, makers[key])
             done += len(task.drops) * len(outcomes)
             progress(done / total, f"{done:,} codec-drops")
+
+
+def _keep(cases: list[Case], kept: Store, pool: Pool, failures: dict[str, str]) -> None:
+    """Store the bits and channels of the drops that `drops.keep` asks for."""
+    longest = {case.key: case for case in sorted(cases, key=lambda case: case.kept_drops) if case.kept_drops}
+    for task, outcomes in pool.run(_keeping_tasks(list(longest.values()), kept)):
+        for key, outcome in outcomes.items():
+            if isinstance(outcome, str):
+                failures.setdefault(key, outcome)
+            else:
+                kept.put(key, task.drops[: task.count], outcome, _maker(longest[key]))
+
+
+def _keeping_tasks(cases: list[Case], kept: Store) -> list[KeepingTask]:
+    groups: dict[tuple[str, int, int], list[Case]] = defaultdict(list)
+    for case in cases:
+        groups[case.group, case.drops, case.kept_drops].append(case)
+    tasks = []
+    for (_, drops, count), members in groups.items():
+        size = members[0].channels.scored_drops(members[0].point.scenario.link.users)
+        gaps = {case.key: kept.missing(case.key, count) for case in members}
+        for start in range(0, count, size):
+            batch = range(start, min(start + size, drops))
+            keys = {key for key, runs in gaps.items() for gap in runs if gap.start < batch.stop and start < gap.stop}
+            lacking = [case for case in members if case.key in keys]
+            for few in batched(lacking, _CASES_KEPT_AT_ONCE, strict=False):
+                for task in _tasks(list(few), {case.key: [batch] for case in few}, {}):
+                    tasks.append(KeepingTask(**vars(task), count=count - start))
+    return tasks
 
 
 def _tasks(cases: list[Case], gaps: dict[str, list[range]], failures: dict[str, str]) -> Iterator[ScoringTask]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from feedback_plugins.contract import Codec, TrainingData
 from simulator.metrics.averages import Samples
+from simulator.metrics.by_report import PREFIX
 
 #: A few numbers [drop, value] for each thing that is probed, as JSON data.
 Probes = dict[str, list[list[float]]]
@@ -35,7 +36,7 @@ def agree(found: Probes, stored: Probes) -> bool:
 
 def same_samples(found: Samples, stored: Samples) -> bool:
     """Whether the results of some drops are those that were stored for them."""
-    names = {name for name in found if "/" not in name} - _TIMES
+    names = {name for name in found if "/" not in name and not name.startswith(PREFIX)} - _TIMES
     if any(name not in stored or stored[name].shape != found[name].shape for name in names):
         return False
     same = np.ones(len(found["rate"]), bool)

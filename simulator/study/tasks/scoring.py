@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from simulator.chain import Chain
 from simulator.channels.source import ChannelSource
 from simulator.link.config import EstimationConfig, LinkConfig, UplinkConfig
 from simulator.metrics.averages import Samples
+from simulator.metrics.by_report import PREFIX
 from simulator.streams import Links
 from simulator.study.failures import blame
 from simulator.study.storing.plugin_code import PluginCode
@@ -52,7 +54,7 @@ class ScoringTask:
     def files(self) -> list[Path]:
         return [path for spec in self.specs for path in spec.files]
 
-    def portable(self) -> ScoringTask:
+    def portable(self) -> Self:
         return replace(self, channels=self.channels.carrying(self.links))
 
     def run(self, files: Files) -> dict[str, Samples | str]:
@@ -87,15 +89,18 @@ class ScoringTask:
             "encode_s": np.full(drops, scored.encode_s / reports),
             "decode_s": np.full(drops, scored.decode_s / reports),
         }
+        by_report = dict(scored.by_report)
         if scored.recovered is not None:
-            for name, values in source.extra_metrics(links, scored.recovered).items():
+            for name, values in source.extra_metrics(links, scored.recovered[:, chain.warmup :]).items():
+                by_user = values.astype(np.float32).reshape(drops, self.users, -1, 1)
+                by_report[name] = np.broadcast_to(by_user, by_report["rate"].shape)
                 samples[name] = np.broadcast_to(
                     values.reshape(drops, -1).mean(axis=1, keepdims=True), samples["rate"].shape
                 )
             if links.start == 0:
                 samples["picture/original"] = batch.truth(ANGULAR_DELAY)[0, -1, 0].copy()
                 samples["picture/recovered"] = scored.recovered[0, -1, 0].copy()
-        return samples | top.cost
+        return samples | {PREFIX + name: values for name, values in by_report.items()} | top.cost
 
 
 def _joined(parts: list[Samples]) -> Samples:

@@ -24,7 +24,7 @@ Files = Mapping[Path, Path]
 
 _BATCH_BYTES = 32 * 2**20
 _MOST_BATCH_DROPS = 256
-_TASK_BATCHES = 8
+_TASK_BATCHES, _TASK_REPORTS = 8, 2**16
 _REPORT_BYTES = 64  # at the least, for its size, its fate and its errors
 
 
@@ -52,7 +52,10 @@ class ChannelSpec:
         return max(setup.reports * report_bytes, 8 * paths * max(setup.subcarriers, 4 * setup.taps))
 
     def task_drops(self, users: int) -> int:
-        return min(_TASK_BATCHES * self.batch_drops(users), _MOST_BATCH_DROPS)
+        """Whole batches, and fewer where drops are long, since a task holds each report's samples until it ends."""
+        batch = self.batch_drops(users)
+        batches = min(max(_TASK_REPORTS // (batch * users * self.setup.reports), 1), _TASK_BATCHES)
+        return min(batches * batch, _MOST_BATCH_DROPS)
 
     def scored_drops(self, users: int) -> int:
         """As `batch_drops`, with room for the reports before the drop, on which link adaptation settles."""

@@ -36,6 +36,20 @@ def test_the_same_quality_at_half_the_bits_saves_half(bits):
     assert saved(own, baseline) and saved(own, baseline) == pytest.approx([-100] * len(saved(own, baseline)), abs=6)
 
 
+def test_the_gain_at_equal_bits_stands_beside_the_saving():
+    bits, theirs = np.array([48, 96, 192]), np.array([64, 160, 512])
+    own, baseline = curve(bits, rising(2 * bits), 1), curve(theirs, rising(theirs))
+    rows = [row for _, row in matches(baseline, own)]
+    assert [row["gain_at_bits"] for row in rows] == [160]
+    assert rows[0]["gain_percent"] == pytest.approx(100 * 0.1 / rising(160), abs=0.3)
+    assert 0 < rows[0]["gain_percent_ci"] < 0.5
+    names = {"series": "a", "baseline": "b", "snr_db": 0, "metric": "sgcs", "causal": False}
+    (line,) = savings_lines(pd.DataFrame(rows).assign(**names), pd.DataFrame({"snr_db": [0]}))
+    assert "a † needs 50%" in line and "With both at 160 bits, its gain in SGCS is +13." in line
+    # A lone point is the anchor itself, and lies below the baseline's bits.
+    assert np.isnan(next(matches(baseline, curve([48], rising([96]), 1)))[1]["gain_percent"])
+
+
 @pytest.mark.parametrize("noise", [0, 0.01])
 @pytest.mark.parametrize(
     ("bits", "levels"),

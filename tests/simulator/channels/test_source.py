@@ -101,7 +101,7 @@ def test_csinet_rho_is_the_literatures_recipe():
     np.testing.assert_allclose(reference, views.ports_to_angles(truth)[..., :125], atol=1e-4)
     estimate = np.fft.fft(recovered, 257)[..., :125]
     norms = np.linalg.norm(reference, axis=3) * np.linalg.norm(estimate, axis=3)
-    expected = (np.abs((reference.conj() * estimate).sum(axis=3)) / norms).mean(axis=(1, 2, 3))
+    expected = (np.abs((reference.conj() * estimate).sum(axis=3)) / norms).mean(axis=(2, 3))
     np.testing.assert_allclose(csinet_rho.csinet_rho(reference, recovered, setup), expected, rtol=1e-5)
     np.testing.assert_array_equal(csinet_rho.csinet_rho(reference, 0 * recovered, setup), 0)
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 import simulator
 from simulator.output.csv_files import csv_text, read_csv
-from simulator.output.figures import curve_figure
+from simulator.output.figures import CurveFigure
 
 ODD = "<b>=1+$x_"
 FORMULA = "=1+$a_b$"
@@ -108,7 +108,7 @@ def test_the_report_stands_alone_in_a_browser(results, small, command, tmp_path)
 
 def test_an_overlay_keeps_runs_that_share_no_snr(results):
     runs = pd.concat([results.assign(run="a"), results.assign(run="b", snr_db=results.snr_db + 1)])
-    labels = {text.get_text() for text in curve_figure(runs, "bits", "rate", {}).legends[0].get_texts()}
+    labels = {text.get_text() for text in CurveFigure(runs, None, "bits", "rate", {}).whole().legends[0].get_texts()}
     assert {"a: perfect", "b: perfect"} <= labels
 
 

@@ -5,8 +5,15 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.io import savemat
 
 import simulator
+from feedback_plugins.registry import codec_class, register
+from simulator.analysis.published import published_cells
+from simulator.output import figures
+from simulator.study.planning.plan import make_plan
+
+TIME_MODEL = {"channel": {"model": "cost2100-indoor", "time_model": {}}, "feedback": {"reports": 4}}
 
 
 @pytest.fixture
@@ -79,3 +86,99 @@ def test_a_formula_in_a_heading_or_an_index_stays_text_in_csv():
 
 def test_the_id_bears_the_marks_where_no_label_is_shown(rows):
     assert "| b +rota † | 0.950 |" in simulator.to_markdown(rows.assign(codec=rows.label), ["codec", "rho"])
+
+
+@pytest.fixture
+def results():
+    """As a study of three series would give, of which one has published figures at two of its ratios."""
+    levels = {
+        "csinet quantizer_bits=none": [-17, -8, -6],
+        "csinet quantizer_bits=4": [-16, -8.001, -5],
+        "mine": [-9, -7, -6.5],
+    }
+    rows = pd.DataFrame(
+        {"series": series, "label": f"{series} ratio=1/{divisor}", "ratio": 1 / divisor, "nmse_db": float(value)}
+        for series, values in levels.items()
+        for divisor, value in zip((4, 16, 32), values, strict=True)
+    )
+    rows = rows.assign(
+        codec="csinet", causal=rows.series != "mine", reference=False, snr_db=10, rho=1 + 1 / rows.nmse_db
+    )
+    rows["additions"] = rows.series.map({"mine": "+bypass +rota"})
+    published = pd.DataFrame({"nmse_db": [-17.36, -8.65], "method": "CsiNet", "source": "Wen"})
+    return rows.join(published.add_prefix("published_"))
+
+
+def test_the_standard_table_has_our_best_in_bold_and_the_published_row_apart(results):
+    assert simulator.standard_table(results, columns=["nmse_db"], names={"mine": "Ours"}).splitlines()[:6] == [
+        "| Codec | 1/4, NMSE (dB) | 1/16, NMSE (dB) | 1/32, NMSE (dB) |",
+        "|---|--:|--:|--:|",
+        "| CsiNet, unquantised | **-17.00** | **-8.00** | -6.00 |",
+        "| *CsiNet, published (a)* | *-17.36* | *-8.65* |  |",
+        "| CsiNet, 4-bit | -16.00 | **-8.00** | -5.00 |",
+        "| Ours +bypass +rota † | -9.00 | -7.00 | **-6.50** |",
+    ]
+    latex = simulator.standard_table(results, "latex", stacked=True)
+    assert r"mine +bypass +rota \dag{} & 0.889 & 0.857 & \textbf{\boldmath 0.846} \\" in latex
+    assert latex.count("published (a)") == 1 and "(a) Wen" in latex
+    stored = pd.read_csv(io.StringIO(simulator.standard_table(results, "csv")))
+    assert stored.Source.tolist() == ["Simulated", "Published: Wen", "Simulated", "Simulated"]
+    assert stored["1/16, NMSE (dB)"].tolist() == [-8, -8.65, -8.001, -7] and stored.Codec[3] == "mine +bypass +rota †"
+
+
+def test_each_point_of_a_sweep_has_its_own_best(results):
+    points = [results.assign(**{"channel.speed_kmh": speed, "nmse_db": results.nmse_db + speed}) for speed in (3, 30)]
+    text = simulator.standard_table(pd.concat(points), columns=["nmse_db"])
+    assert all(part in text for part in ("**Channel speed: 30 km/h**", "**-14.00**", "**13.00**"))
+    across = simulator.standard_table(pd.concat(points), columns=["nmse_db"], by="channel.speed_kmh")
+    assert "| CsiNet, unquantised, 1/4 | **-14.00** | **13.00** |" in across and "CsiNet, 1/16, published" in across
+
+
+def test_names_in_words_keep_their_marks_and_stay_apart(results):
+    named = simulator.with_names(results).pivot(index="series", columns="ratio", values="nmse_db")
+    assert "| mine +bypass +rota † | -6.50 |" in simulator.to_markdown(named)
+    alike = pd.DataFrame({"label": ["pca", "PCA", "a causal=true", "a causal=false", "a rota=true", "a rota=false"]})
+    alike["causal"], alike["additions"] = alike.label != "a causal=false", alike.label.map({"a rota=true": "+rota"})
+    assert simulator.with_names(alike).label.tolist() == ["pca", "PCA", "a", "a †", "a +rota", "a, no rota"]
+    with pytest.raises(simulator.InputError, match="Did you mean 'mine'"):
+        simulator.with_names(results, {"mien": "Ours"})
+
+
+@pytest.mark.parametrize(
+    ("codec", "sections", "nmse_db"),
+    [
+        ({"id": "csinet"}, {}, -8.65),
+        ({"id": "csinet"}, TIME_MODEL, -9.93),
+        ({"id": "convlstm-csinet-a", "causal": False}, TIME_MODEL, -20.7),
+        ({"id": "convlstm-csinet-a"}, TIME_MODEL, None),
+        ({"id": "convlstm-csinet-a", "causal": False}, {"feedback": {"reports": 4}}, None),
+        ({"id": "csinet", "ratio": 1 / 8}, {}, None),
+        ({"id": "csinet", "quantizer_bits": 4}, {}, None),
+        ({"id": "csinet", "length": 128, "bits": 512}, {}, None),
+        ({"id": "csinet"}, {"channel": {"model": "cost2100-outdoor"}}, None),
+        ({"id": "csinet"}, {"train_channel": {"model": "cost2100-outdoor"}}, None),
+        ({"id": "csinet"}, {"bs": {"columns": 16}}, None),
+        ({"id": "csinet"}, {"feedback": {"delay_s": 0.005}}, None),
+        ({"id": "csinet"}, {"estimation": {"method": "ls"}}, None),
+        ({"id": "lasso"}, {"channel": {"model": "file", "path": "DATA_Htestin.mat"}}, -2.72),
+        ({"id": "derived"}, {}, None),
+    ],
+)
+def test_a_published_figure_is_given_only_in_its_own_setting(codec, sections, nmse_db, tmp_path, monkeypatch):
+    register("derived")(type("Derived", (codec_class("lasso"),), {}))
+    monkeypatch.chdir(tmp_path)
+    savemat("DATA_Htestin.mat", {"HT": np.random.default_rng(0).uniform(0.4, 0.6, (4, 2048))})
+    (case,) = make_plan({"channel": {"model": "cost2100-indoor"}, "codecs": [codec]} | sections).cases
+    assert published_cells(case).get("published_nmse_db") == nmse_db
+
+
+def test_a_study_gives_the_marks_and_the_gain_in_every_table(small, command, monkeypatch):
+    monkeypatch.setattr(figures, "save_figures", lambda folder, drawings: None)
+    small["codecs"] = ["top-k", {"id": "pca", "ratio": 1 / 4, "causal": False}]
+    results = simulator.run(small | {"link": {"snr_db": 0, "throughput": "none"}}, "out")
+    gain = simulator.read_results("out", table="differences").rate_gain_percent.item()
+    assert gain == pytest.approx(100 * (results.rate[1] / results.rate[0] - 1))
+    for table in ("results", "standard", "costs", "differences"):
+        assert r"Ours \dag{} &" in command("table", "out", "--table", table, "--format=latex", "--name=pca=Ours")[1]
+    assert "pca,1024,False" in command("table", "out", "--format=csv", "--columns=label,bits_max")[1]
+    assert command("table", "out", "--stacked")[0] == command("table", "out", "--name=pac=Ours")[0] == 2

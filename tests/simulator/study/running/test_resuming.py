@@ -112,6 +112,9 @@ def assert_as_unbroken(study, command, monkeypatch, *extra):
     monkeypatch.setenv("CSILINK_CACHE", str(study / "unbroken-cache"))
     assert command(*RUN[:-1], "unbroken", *extra)[0] == 0
     assert (study / "out/results.csv").read_text() == (study / "unbroken/results.csv").read_text()
+    assert simulator.read_samples(study / "out").equals(simulator.read_samples(study / "unbroken"))
+    for kept in (study / "unbroken").glob("recovered.h5"):
+        assert kept.read_bytes() == (study / "out/recovered.h5").read_bytes()
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
@@ -214,8 +217,9 @@ def test_local_workers_die_with_their_parent_and_change_nothing(study, start, cs
     process.kill()
     wait_for(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
     (study / "stall").unlink()
-    assert csilink(*RUN, "--workers", "3").returncode == 0
-    assert_as_unbroken(study, command, monkeypatch)
+    assert csilink(*RUN, "--workers", "3", "--set=drops.keep=300").returncode == 0
+    assert_as_unbroken(study, command, monkeypatch, "--set=drops.keep=300")
+    assert (study / "out/recovered.h5").exists()
 
 
 def test_a_cluster_with_no_shared_disk_outlives_a_worker(study, start, command, monkeypatch):
@@ -223,7 +227,7 @@ def test_a_cluster_with_no_shared_disk_outlives_a_worker(study, start, command, 
     distributed = pytest.importorskip("distributed")
     np.save(study / "h.npy", np.random.default_rng(0).normal(size=(12_000, 4, 24, 2)) @ [1, 1j])
     file = ["--set", "channel={model: file, path: h.npy, axes: [drop, tx, subcarrier]}"]
-    file += ["--set", "bs={}", "--set", "ofdm={}", "--set", "feedback={taps: 4}"]
+    file += ["--set", "bs={}", "--set", "ofdm={}", "--set", "feedback={taps: 4}", "--set", "drops.keep=3"]
     address = start_scheduler(start)
     homes, workers = [study / "first", study / "second"], []
     guard = f"""
@@ -249,7 +253,8 @@ sys.addaudithook(refuse)
     assert process.poll() is None
     workers[0].kill()
     assert process.wait(300) == 0
-    assert logged(homes[1] / "drops") == 2000 and not (study / "drops").exists() and not (study / "fits").exists()
+    assert logged(homes[1] / "drops") == 2000 + 256  # the batch that holds the kept drops is coded once more
+    assert (study / "out/recovered.h5").exists() and not (study / "drops").exists() and not (study / "fits").exists()
     assert_as_unbroken(study, command, monkeypatch, *file)
 
 

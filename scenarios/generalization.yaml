@@ -1,7 +1,7 @@
 description: Trained on UMa, UMi, CDL-C or their mix, and tested on each. Every training serves all three tests.
 drops: {train: 3000, test: 200}
 channel: {model: uma}
-bs: {rows: 2, columns: 8, polarizations: 2}
+bs: {rows: 2, columns: 4, polarizations: 2}
 ofdm: {subcarriers: 624, subbands: 13}
 link: {snr_db: 10, throughput: none}
 sweep:

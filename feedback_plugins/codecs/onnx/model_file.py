@@ -12,7 +12,7 @@ import numpy as np
 
 from feedback_plugins.errors import InputError
 
-_FLOATS = {"FLOAT16": np.float16, "FLOAT": np.float32, "DOUBLE": np.float64}
+_FLOATS: dict[str, type[np.floating]] = {"FLOAT16": np.float16, "FLOAT": np.float32, "DOUBLE": np.float64}
 _NO_WEIGHTS = ("INT64", "INT32", "BOOL", "STRING")  # shapes, indices and masks
 
 

@@ -10,13 +10,15 @@ from simulator.link.timeline import Timeline, slots_for_a_turn
 from simulator.scenario.codecs import Setting
 from simulator.scenario.keys import as_text, flattened
 from simulator.scenario.schema import Scenario
+from simulator.scenario.sweep import Point
 from simulator.study.planning.given_weights import conditions
 
 _SETTLING_REPORTS = 20
 _TURNS = 10  # of each user in a drop, for its throughput to be more than chance
 
 
-def caveats(scenario: Scenario, trains: bool) -> Iterator[str]:
+def caveats(point: Point, trains: bool) -> Iterator[str]:
+    scenario = point.scenario
     channel, link, estimation = scenario.channel, scenario.link, scenario.estimation
     yield from channel.caveats(link.users, trains)
     yield from channel.assumptions(scenario.setup, scenario.model_dump(exclude_unset=True))
@@ -30,6 +32,8 @@ def caveats(scenario: Scenario, trains: bool) -> Iterator[str]:
         yield "The UE is not told of a lost report, so a codec that builds on earlier ones errs until it starts afresh."
     if trains and scenario.train_channel:
         tested, trained = (dict(flattened(conditions(scenario, name))) for name in ("channel", "train_channel"))
+        if point.columns.keys() & {"train_channel", "train_channel.model"}:  # each row names its own
+            del trained["channel.model"]
         other = [
             f"{key.removeprefix('channel.')} = {as_text(key, value)}"
             for key, value in trained.items()

@@ -121,7 +121,7 @@ class _PointPlanner:
         channels = testing_channels(scenario, trains, self.learned_from)
         source = channels.source()
         of_ratios = ratio_caveats(settings, [codecs[-1] for codecs in built])
-        for note in (*source.notes(), *caveats(scenario, trains), *of_ratios):
+        for note in (*source.notes(), *caveats(self.point, trains), *of_ratios):
             self.plan.note(note)
         drops = self._count("test", source.available("test"), scenario.drops.test, scenario.link.users)
         group = digest(self._fingerprint(source), revisions.CHANNELS, self.setup, scenario.seed, scenario.link.users)

@@ -124,10 +124,10 @@ def test_a_mix_is_named_inherits_and_is_written_out(small):
     ]
     members = plan.points[1].scenario.train_channel
     assert [(each.speed_kmh, each.carrier_hz) for each in members] == [(9, 3e9), (30, 3e9)]
-    assert "trained with model = [cost2100-indoor, cost2100-outdoor]" in " ".join(plan.notes)
     for changes in ({"train_channel": None}, {"train_channel": [INDOOR, OUTDOOR], "sweep": {}}):
         plan = make_plan(small | changes)
         assert make_plan(resolved(plan.scenario, plan.points)).fits.keys() == plan.fits.keys()
+    assert "trained with model = [cost2100-indoor, cost2100-outdoor]" in " ".join(plan.notes)
     jsonschema.validate(small | changes, json_schema())
 
 
@@ -148,7 +148,12 @@ def test_a_wrong_mix_is_named(small, mix, message):
 
 
 def test_tested_channels_share_their_taps_or_the_study_says_why_they_cannot(small):
-    small |= {"channel": {"model": "cdl-c"}, "ofdm": {"subcarriers": 256, "spacing_hz": 60e3}, "feedback": {}, "codecs": ["pca"]}
+    small |= {
+        "channel": {"model": "cdl-c"},
+        "ofdm": {"subcarriers": 256, "spacing_hz": 60e3},
+        "feedback": {},
+        "codecs": ["pca"],
+    }
     small["sweep"] = {"channel.delay_spread_s": [30e-9, 1e-6]}
     own = [point.scenario.feedback.taps for point in make_plan(small).points]
     plan = make_plan(small | {"train_channel": {"delay_spread_s": 300e-9}})

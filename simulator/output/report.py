@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,10 +13,12 @@ import pandas as pd
 
 from feedback_plugins.errors import InputError
 from simulator.analysis.findings import chooses_rank, findings, on_top_mcs
+from simulator.metrics.by_report import CDF
 from simulator.metrics.columns import BITS, RATE, SGCS, THROUGHPUT
 from simulator.output import text_tables
 from simulator.output.figures import SCREEN_DPI, CurveFigure, curve_figures
 from simulator.output.folder import SavedRun, read_results, read_run, run_names, stored_samples
+from simulator.output.names import in_words
 from simulator.output.own_files import write_sealed
 from simulator.output.selection import column_named, condition_text, conditions, sgcs_column
 from simulator.output.standard_table import StandardTable
@@ -55,8 +58,8 @@ def _section(name: str, run: SavedRun) -> dict[str, Any]:
     if manifest.get("format_version", 1) == 1:
         notes += _judge_afresh(frames, scenario)
         scenario = without_folders(scenario, {})
-    leaders = leader_lines(results) if len(results) and {RATE.name, BITS.name} <= set(results) else []
-    savings = savings_lines(frames["savings"], results) if "savings" in frames else []
+    leaders = leader_lines(in_words(results, {})) if len(results) and {RATE.name, BITS.name} <= set(results) else []
+    savings = savings_lines(in_words(frames["savings"], {}), results) if "savings" in frames else []
     return {
         "name": name,
         "description": manifest.get("description", ""),
@@ -134,7 +137,8 @@ def _drawn(figure: CurveFigure) -> list[Picture]:
 
 def _title(figure: CurveFigure) -> str:
     chosen = (f", {condition_text(name, value)}" for name, value in figure.where.items())
-    return f"{column_named(figure.y).title} against {column_named(figure.x).title}" + "".join(chosen)
+    across = re.sub(r"^[A-Z](?=[a-z])", lambda capital: capital[0].lower(), column_named(figure.x).title)
+    return f"{column_named(figure.y).title} {'of' if figure.y == CDF else 'against'} {across}" + "".join(chosen)
 
 
 def _standard_table(results: pd.DataFrame) -> TextTable | None:

@@ -33,7 +33,8 @@ class KeepingTask(ScoringTask):
             exchange = at_snr.exchange(batch, codecs, loaded[max(loaded)].analog)
             kept |= {f"{part}:{name}": values for name, values in _exchanged(exchange).items()}
         kept[TRUE] = exchange.view.of(batch.realization.later)
-        by_drop = {name: values.reshape(-1, self.users, *values.shape[1:]) for name, values in kept.items()}
+        drops = len(batch.links) // self.users
+        by_drop = {name: values.reshape(drops, self.users, *values.shape[1:]) for name, values in kept.items()}
         return {name: values[: self.count].copy() for name, values in by_drop.items()}
 
 

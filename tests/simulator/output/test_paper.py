@@ -59,7 +59,7 @@ def test_the_report_leads_with_the_answer_and_has_every_panel(command, monkeypat
     Path("out/scenario.yaml").write_text("plots: [{x: bits, y: sgcs}]")
     assert command("report", "out")[0] == 0
     page = Path("out/report.html").read_text("utf-8")
-    assert page.index("the highest rate is that of pca quantizer_bits=1") < page.index("<img") < page.index("<table")
+    assert page.index("the highest rate is that of pca, 1-bit") < page.index("<img") < page.index("<table")
     assert page.count("<img") == 2 and "part 2 of 2" in page
     parts = plots.Panels(simulator.read_results("out"), "bits", "sgcs").parts()
     assert [ax.get_title() for part in parts for ax in part.axes] == [f"link.users = {users}" for users in (1, 2, 3)]

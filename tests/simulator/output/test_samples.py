@@ -140,13 +140,17 @@ def test_the_kept_bits_decode_to_the_kept_channels_and_these_give_the_samples(fo
 
 
 def test_damaged_bits_and_a_faint_estimate_are_kept_as_the_decoder_met_them(small, tmp_path, no_figures):
-    small |= {"drops": {"test": 8, "keep": 99}, "codecs": ["top-k"], "link": {"snr_db": 0, "throughput": "none"}}
+    small |= {
+        "drops": {"test": 8, "keep": 99},
+        "codecs": ["top-k", "none"],
+        "link": {"snr_db": 0, "throughput": "none"},
+    }
     small |= {"uplink": {"bit_error_rate": 0.003, "crc_bits": 0}, "estimation": {"method": "lmmse", "snr_db": -20}}
     simulator.run(small, tmp_path / "out")
     with h5py.File(tmp_path / "out/recovered.h5") as file:
         group = file["0"]
         assert len(group["bits"]) == 8 and (group["bits"][:] != group["sent_bits"][:]).any()
-        assert (group["scale"][:] != 1).any()
+        assert (group["scale"][:] != 1).any() and not file["1/lengths"][:].any()
         np.testing.assert_allclose(decoded(group), np.concatenate(group["recovered"]), atol=1e-5)
 
 

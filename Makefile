@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # Ray tracing needs LLVM or CUDA, so its tests run only with: make test EXTRAS=cluster,dev,onnx,rt,torch
-# The tests run PyTorch on the CPU. On Linux, naming its CPU index in PIP_EXTRA_INDEX_URL saves the CUDA libraries' download.
+# The tests run PyTorch on the CPU. To skip its CUDA libraries, name its index of CPU builds in PIP_EXTRA_INDEX_URL.
 EXTRAS ?= cluster,dev,onnx,torch
 
 .PHONY: demo test lint

@@ -138,7 +138,7 @@ class StoredSamples:
             for start in range(0, math.prod(shape), _ROWS_AT_ONCE):
                 *at, snr = np.unravel_index(np.arange(start, min(start + _ROWS_AT_ONCE, math.prod(shape))), shape)
                 within = [axis[each] for axis, each in zip(axes, at, strict=True)]
-                cells = {
+                cells: dict[str, np.ndarray] = {
                     name: (each + firsts[name]).astype(np.int32) for name, each in zip(_PLACES, within, strict=True)
                 }
                 cells[TIME] = cells[REPORT] * case.period_s

@@ -61,7 +61,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_manual_runs_and_its_links_hold(page, tmp_path, monkeypatch):
+def test_the_manual_runs(page, tmp_path, monkeypatch):
     """A page's Python blocks run in order, as one program. Then its YAML blocks must be valid scenarios."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
@@ -70,8 +70,20 @@ def test_the_manual_runs_and_its_links_hold(page, tmp_path, monkeypatch):
     for text in blocks(page, "yaml"):
         (tmp_path / "example.yaml").write_text(text, "utf-8")
         assert make_plan("example.yaml").cases
-    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
-        assert (page.parent / target).exists(), target
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "results/README.md"], ids=lambda page: str(page.relative_to(ROOT)))
+def test_the_manuals_links_lead_to_files_and_headings(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
 def test_the_published_json_schema_is_current():

@@ -5,6 +5,7 @@
 Both run the paper's layout in float32, with batch statistics, dropout and Adam, from the same weights. Tracing is left
 out, all take turns, and the median call counts. Our inference includes the hand-over of the codewords. The stock
 network runs with its depthwise filters apart and grouped, with XLA and without, and the ratio is to the fastest.
+A version that takes three times as long as another on a small batch is not run on the full one.
 """
 
 import argparse
@@ -27,18 +28,31 @@ from feedback_plugins.codecs.neural.start import with_start
 from simulator.channels.source import ChannelSource
 from simulator.streams import Links
 
-REPORTS = 4
+REPORTS, TRIAL_BATCH = 4, 16
 
 
-def compare(task: str, stock: dict[str, Callable], ours: Callable[[], object], batch: int, repeats: int) -> str:
-    """Returns the name of the fastest stock version."""
-    calls = stock | {"ours": ours}
+def rates(calls: dict[str, Callable[[int], object]], batch: int, repeats: int) -> dict[str, float]:
+    """The sequences a second of each call, which takes the size of its batch."""
     for call in calls.values():
-        call()
-    seconds = [[timeit.timeit(call, number=1) for call in calls.values()] for _ in range(repeats)]
-    rates = dict(zip(calls, batch / np.median(seconds, axis=0), strict=True))
-    fastest, listed = max(stock, key=rates.get), ", ".join(f"{name} {rate:.0f}" for name, rate in rates.items())
-    print(f"{task}, sequences/s: {listed}. {rates['ours'] / rates[fastest]:.1f}× {fastest}", flush=True)
+        call(batch)
+    seconds = [[timeit.timeit(partial(call, batch), number=1) for call in calls.values()] for _ in range(repeats)]
+    return dict(zip(calls, batch / np.median(seconds, axis=0), strict=True))
+
+
+def compare(task: str, stock: dict[str, Callable], ours: Callable, batch: int, repeats: int) -> str:
+    """Returns the name of the fastest stock version."""
+
+    def listed(measured: dict[str, float]) -> str:
+        return ", ".join(f"{name} {rate:.1f}" for name, rate in measured.items())
+
+    trial = rates(stock, TRIAL_BATCH, 1)
+    print(f"{task}, sequences/s in batches of {TRIAL_BATCH}: {listed(trial)}", flush=True)
+    stock = {name: call for name, call in stock.items() if trial[name] > max(trial.values()) / 3}
+    final = rates(stock | {"ours": ours}, batch, repeats)
+    fastest = max(stock, key=final.get)
+    print(
+        f"{task}, in batches of {batch}: {listed(final)}. {final['ours'] / final[fastest]:.1f}× {fastest}", flush=True
+    )
     return fastest
 
 
@@ -70,24 +84,23 @@ def main() -> None:
 
     values = np.random.default_rng(0).normal(0, 0.02, (batch, REPORTS, 2048)).astype(np.float32)
     offsets, weights = np.zeros((batch, REPORTS, 128), np.float32), np.full((batch, REPORTS), 1 / 2048, np.float32)
-    maps, decoded = values.reshape(batch, REPORTS, 32, 32, 2) + 0.5, decoder(encoder(values))
-    difference = max(
-        np.abs(each.predict_on_batch(maps).ravel() - 0.5 - decoded.ravel()).max() for each in stock.values()
-    )
-    print(
-        f"parameters: stock {model.count_params():,}, ours {ours.count_params():,}; outputs differ by {difference:.1e}"
-    )
+    maps, decoded = values.reshape(batch, REPORTS, 32, 32, 2) + 0.5, decoder(encoder(values[:TRIAL_BATCH]))
+    outputs = [model.predict_on_batch(maps[:TRIAL_BATCH]).reshape(decoded.shape) - 0.5 for model in stock.values()]
+    counts = f"stock {model.count_params():,}, ours {ours.count_params():,}"
+    print(f"parameters: {counts}; outputs differ by {np.abs(outputs - decoded).max():.1e}")
+
+    def predict(model: keras.Model, size: int) -> object:
+        return model.predict_on_batch(maps[:size])
+
+    def train(model: keras.Model, size: int) -> object:
+        return model.train_on_batch(maps[:size], maps[:size])
 
     sizes = batch, arguments.repeats
-    predictions = {name: partial(model.predict_on_batch, maps) for name, model in stock.items()}
-    fastest = compare("inference", predictions, lambda: decoder(encoder(values)), *sizes)
-    compare_paths(predictions[fastest], batch * REPORTS)
-    compare(
-        "training",
-        {name: partial(model.train_on_batch, maps, maps) for name, model in stock.items()},
-        lambda: optimizer.step(1, 1e-3, values, offsets, values, weights),
-        *sizes,
-    )
+    predictions = {name: partial(predict, model) for name, model in stock.items()}
+    fastest = compare("inference", predictions, lambda _: decoder(encoder(values)), *sizes)
+    compare_paths(partial(predictions[fastest], batch), batch * REPORTS)
+    trainings = {name: partial(train, model) for name, model in stock.items()}
+    compare("training", trainings, lambda _: optimizer.step(1, 1e-3, values, offsets, values, weights), *sizes)
 
 
 if __name__ == "__main__":

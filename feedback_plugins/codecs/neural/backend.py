@@ -1,4 +1,4 @@
-"""Keras, and the three things that it leaves to each backend: compiling, differentiating and a one-pass Adam step."""
+"""Keras, and what it leaves to each backend: compiling, differentiating, and the operations that set training's pace."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -69,9 +69,32 @@ class _TensorFlow:
             grad=self.tf.convert_to_tensor(gradient),
         )
 
+    def narrowing_convolution(self, maps: Tensor, kernel: Tensor) -> Tensor:
+        """Of many channels into few. oneDNN finds the kernel's gradient up to nine times sooner the other way round."""
+        tf, same = self.tf, {"strides": [1] * 4, "padding": "SAME"}
+
+        def convolved(maps: Tensor, kernel: Tensor) -> Any:
+            def gradient(upstream: Tensor) -> tuple[Tensor, Tensor]:
+                sizes = [*kernel.shape[:2], kernel.shape[3], kernel.shape[2]]
+                mirrored = tf.raw_ops.Conv2DBackpropFilter(
+                    input=upstream, filter_sizes=sizes, out_backprop=maps, **same
+                )
+                of_maps = tf.nn.conv2d_transpose(upstream, kernel, tf.shape(maps), **same)
+                return tf.ensure_shape(of_maps, maps.shape), tf.transpose(mirrored[::-1, ::-1], (0, 1, 3, 2))
+
+            return tf.nn.conv2d(maps, kernel, **same), gradient
+
+        return tf.custom_gradient(convolved)(maps, kernel)
+
+    def sparse_product(self, rows: Tensor, kernel: Variable) -> Tensor:
+        """`rows @ kernel`, for a kernel that is nearly all zeros and stays as it is now."""
+        with self.tf.init_scope():
+            entries = self.tf.sparse.from_dense(kernel.value)
+        return self.tf.transpose(self.tf.sparse.sparse_dense_matmul(entries, self.tf.transpose(rows), adjoint_a=True))
+
 
 class _Jax:
-    """The same three methods. JAX traces pure functions, so variables go in as arguments and come out as results."""
+    """The same methods. JAX traces pure functions, so variables go in as arguments and come out as results."""
 
     def __init__(self) -> None:
         self.jax = quiet_import("jax")
@@ -110,6 +133,12 @@ class _Jax:
         for moment, beta, sample in zip(moments, ADAM_BETAS, (gradient, gradient**2), strict=True):
             moment.assign(beta * moment + (1 - beta) * sample)
         variable.assign(variable - rate * moments[0] / (ops.sqrt(moments[1]) + ADAM_EPSILON))
+
+    def narrowing_convolution(self, maps: Tensor, kernel: Tensor) -> Tensor:
+        return ops.conv(maps, kernel, padding="same", data_format="channels_last")
+
+    def sparse_product(self, rows: Tensor, kernel: Variable) -> Tensor:
+        return ops.matmul(rows, kernel)
 
 
 if keras.backend.backend() not in ("tensorflow", "jax"):

@@ -18,7 +18,7 @@ class ConvLstm(Recurrence):
         super().__init__(blueprint, rng)
         self.make_gates((3, 3), MAPS, MAPS)
 
-    def gates(self, report: Tensor, hidden: Tensor | None) -> list[Tensor]:
+    def gates(self, report: Tensor, hidden: Tensor | None, forward: ForwardPass) -> list[Tensor]:
         kernel = self.kernel
         if hidden is not None:
             report, kernel = join_last([report, hidden]), ops.concatenate([kernel, self.recurrent], axis=2)

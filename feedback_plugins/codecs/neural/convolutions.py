@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from feedback_plugins.codecs.neural.backend import Tensor, ops
+from feedback_plugins.codecs.neural.backend import Tensor, backend, ops
 from feedback_plugins.codecs.neural.layers import Block, ForwardPass, Norm, complex_kernel
 from feedback_plugins.codecs.neural.options import Blueprint
 
@@ -25,6 +25,9 @@ def convolve(maps: Tensor, kernel: Tensor, bias: Tensor, first: int, reports: in
     banded = ops.reshape(ops.matmul(band, ops.reshape(kernel, (lags, -1))), (given, reports, *kernel.shape[1:]))
     banded = ops.transpose(banded, (2, 3, 0, 4, 1, 5))  # [angle, delay, given report, in, report, out]
     banded = ops.reshape(banded, (angles, delays, -1, reports * outputs))
+
+    if training and banded.shape[2] > banded.shape[3]:
+        return backend.narrowing_convolution(maps, banded) + ops.tile(bias, [reports])
 
     # Many channels into few leave the vector unit part empty, so neighbouring delays are computed together.
     # The gradient of a strided convolution loses more than that gains.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from feedback_plugins.codecs.neural.backend import Tensor, Variable, keras, ops
+from feedback_plugins.codecs.neural.backend import Tensor, Variable, backend, keras, ops
 from feedback_plugins.codecs.neural.options import INPUT_NORM, NORM_EPSILON, Blueprint
 
 SLOPE = 0.3
@@ -48,6 +48,7 @@ class Block(keras.layers.Layer):
         )
         variable.rate = rate if self.blueprint.warm else 1.0
         variable.free = variable.centre = None  # see `Optimizer`
+        variable.correlated = False  # see `Axes`
         return variable
 
     def pace(self, factor: float) -> None:
@@ -231,7 +232,7 @@ class Recurrence(Block):
             self.kernel.assign(self.kernel * np.repeat([1, 1, 0, 1], units).astype(np.float32))
         self.pace(0.5 * self.blueprint.residual)
 
-    def gates(self, report: Tensor, hidden: Tensor | None) -> list[Tensor]:
+    def gates(self, report: Tensor, hidden: Tensor | None, forward: ForwardPass) -> list[Tensor]:
         raise NotImplementedError
 
     def unroll(self, reports: list[Tensor], forward: ForwardPass) -> list[Tensor]:
@@ -239,7 +240,7 @@ class Recurrence(Block):
         hidden, cell = (forward.past.get(f"{self.name}/{part}") for part in ("hidden", "cell"))
         outputs = []
         for report in reports:
-            write, keep, candidate, read = self.gates(report, hidden)
+            write, keep, candidate, read = self.gates(report, hidden, forward)
             written = ops.sigmoid(write) * ops.tanh(candidate)
             cell = written if cell is None else ops.sigmoid(keep) * cell + written
             hidden = ops.sigmoid(read) * ops.tanh(cell)
@@ -253,8 +254,10 @@ class Lstm(Recurrence):
         super().__init__(blueprint, rng)
         self.make_gates((), inputs, units)
 
-    def gates(self, report: Tensor, hidden: Tensor | None) -> list[Tensor]:
-        if hidden is not None:  # the reshape makes a plain tensor of the variable, as a custom gradient needs
+    def gates(self, report: Tensor, hidden: Tensor | None, forward: ForwardPass) -> list[Tensor]:
+        if hidden is not None and forward.training and not self.recurrent.rate:  # it only gathers the turns
+            report += backend.sparse_product(hidden, self.recurrent)
+        elif hidden is not None:  # the reshape makes a plain tensor of the variable, as a custom gradient needs
             report += _wide_product(hidden, ops.reshape(self.recurrent, self.recurrent.shape))
         return ops.split(report, 4, axis=-1)
 

@@ -25,7 +25,7 @@ class Network(Block):
         compressor = COMPRESSORS[blueprint.architecture.compressor]
         self.compressor = compressor(blueprint, rng, basis if blueprint.bypass else None)
         self.refiner = refiner(blueprint, rng)
-        if blueprint.warm and not blueprint.bypass:
+        if blueprint.holds_code:
             hold_linear_code(self.features, self.compressor, self.refiner, basis)
 
     def encode(self, values: Tensor, forward: ForwardPass) -> Tensor:

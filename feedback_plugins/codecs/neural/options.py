@@ -86,6 +86,11 @@ class Blueprint:
         return self.warm and self.architecture.compressor != "boltzmann"
 
     @property
+    def holds_code(self) -> bool:
+        """Whether the published layers themselves carry the linear start (see `holding`)."""
+        return self.warm and not self.bypass
+
+    @property
     def input_norm(self) -> float:
         """In the fast recipe."""
         return INPUT_NORM if self.bypass else SMALL_NORM

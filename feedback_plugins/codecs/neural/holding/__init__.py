@@ -21,5 +21,10 @@ def hold_linear_code(features: Any, compressor: Any, refiner: Any, basis: np.nda
         for transformer in (features, refiner):
             hold_transformer(transformer, anchor, sink)
         hold_compressor(compressor, basis, offset_in=0.5, offset_out=0.5)
+        compressor.pace(0.5)
     else:
         hold_compressor(compressor, basis, offset_in=hold_features(features), gain=1 / hold_refiner(refiner))
+        for variable in (*features.trainable_weights, *refiner.trainable_weights):
+            variable.rate *= 0.2 if variable.name == "gamma" else 1  # it scales a whole map at a step
+        if blueprint.turns:  # its errors reach all four reports
+            refiner.pace(0.5)

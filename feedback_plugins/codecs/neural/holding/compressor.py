@@ -19,8 +19,9 @@ def hold_compressor(
 ) -> None:
     """Make the compressor project on `basis` [value, component], and multiply by `gain`."""
     blueprint, down, up = compressor.blueprint, compressor.down, compressor.up
-    # Pooled reports have far smaller errors than a single one, and want a steadier basis.
-    speed = 2.0 if blueprint.slots == 1 and not blueprint.turns else 0.5
+    # A rota's later reports have far smaller errors than its first, and want a steadier basis. With turns each weight
+    # serves four angles, so its gradient is less noisy.
+    speed = 4.0 if blueprint.turns else 2.0 if blueprint.slots == 1 else 0.5
     rate = speed * blueprint.residual / np.sqrt(blueprint.size)
     if basis is not None:
         down.kernel.assign(basis[:, : down.outputs])

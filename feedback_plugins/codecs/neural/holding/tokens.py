@@ -34,8 +34,13 @@ def hold_transformer(transformer: Any, anchor: int, sink: int) -> None:
     hold(widen.bias, 0, slice(2))
     hold(narrow.kernel, np.outer([1, -1], restoring), slice(2))
     centre(widen, 0.5)
+    # Its 2,048 inputs are all positive and come from a few values, so their steps add up.
+    narrow.kernel.correlated = True
+    narrow.pace(0.5)
     for attention in transformer.attention:
         for variable in (*attention.query.weights, *attention.key.weights):
             scale(variable, INPUT_NORM / SMALL_NORM)
+            variable.rate *= 0.3
+        attention.pace(0.5)  # any faster, and the loss has spikes
         for layer in (attention.query, attention.key, attention.value):
             centre(layer, 0.5)

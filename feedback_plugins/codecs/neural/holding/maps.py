@@ -50,6 +50,7 @@ def hold_refiner(refiner: Any) -> float:
     if refiner.blueprint.architecture.refine == "multiscale":
         head, first, second = refiner.steps
         _pass_on(head.steps[0], 0, 0)
+        refiner.pace(2)  # its narrow kernels bear larger steps than RefineNet's
         return _SIGMOID_SLOPE * _straighten_multiscale(first, bends=2) * _straighten_multiscale(second, bends=1)
     first, second, final = refiner.steps
     convs = first.steps[::2]

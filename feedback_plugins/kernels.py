@@ -9,6 +9,7 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
 
+from feedback_plugins.runtime.linking import Kernel
 from feedback_plugins.storage.kernel_cache import KernelCache
 
 
@@ -16,9 +17,11 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """`numba.njit` with these options, free of the interpreter lock, and compiled once for all runs."""
     if function is None:
         return partial(kernel, **options)
-    compiled = numba.njit(function, **{"nogil": True} | options)
+    options = {"nogil": True, "no_cfunc_wrapper": True} | options
+    compiled = numba.njit(function, **options)
     if is_jitted(compiled):  # not under NUMBA_DISABLE_JIT
         compiled._cache = KernelCache(compiled)
+        compiled.__class__, compiled.callee = Kernel, numba.njit(function, no_cpython_wrapper=True, **options)
     return compiled
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -14,11 +15,30 @@ def say(text: str) -> None:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
-    """A bar that is moved with a share and a text. It stays as one line; a log file gets only that line."""
-    name, detail = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[text]}"))
-    columns = name, BarColumn(20), TaskProgressColumn(), TimeElapsedColumn(), detail
-    with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as bar:
-        task = bar.add_task(title, total=1, text="")
+    """A bar that is moved with a share and a text. It stays as one line; a log file gets only that line.
+
+    It stands still while kernels compile, and then says so.
+    """
+    from numba.core import event
+
+    class Compiling(event.Listener):
+        depth = 0
+
+        def on_start(self, _: Any) -> None:
+            self.depth += 1
+            bar.update(task, wait="compiling, on first use only")
+
+        def on_end(self, _: Any) -> None:
+            self.depth -= 1
+            if not self.depth:
+                bar.update(task, wait="")
+
+    fields = "{task.description}", "{task.fields[text]}", "{task.fields[wait]}"
+    name, *details = (TextColumn(text, markup=False) for text in fields)
+    columns = name, BarColumn(20), TaskProgressColumn(), TimeElapsedColumn(), *details
+    bar = Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
+    task = bar.add_task(title, total=1, text="", wait="")
+    with bar, event.install_listener("numba:compile", Compiling()):
         yield lambda share, text: bar.update(task, completed=share, text=text)
         bar.update(task, completed=1)
 

@@ -1,5 +1,5 @@
 description: The paper's six models at 1/16 on equal budgets, indoors with its time model.
-drops: {train: 12000, validation: 500, test: 1000}
+drops: {train: 8000, validation: 500, test: 1000}
 channel: {model: cost2100-indoor, time_model: {alpha: 0.1, sigma: 1e-3}}
 feedback: {reports: 4, taps: 32}
 link: {snr_db: [10], throughput: none}

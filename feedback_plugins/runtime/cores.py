@@ -26,6 +26,7 @@ def limit_frameworks() -> None:
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # TensorFlow leaves it off without AVX-512, at half the speed
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it leaves PyTorch none of a GPU's memory
+    os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")  # its own never gives back what training took
     os.environ.setdefault("PJRT_NPROC", "1")
     os.environ["TF_NUM_INTEROP_THREADS"] = threads
     if os.environ.get("CSILINK_THREADS"):

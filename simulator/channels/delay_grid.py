@@ -33,6 +33,10 @@ class GridResponse(Response):
     setup: Setup
     cells: np.ndarray
 
+    @property
+    def extent(self) -> tuple[int, ...]:
+        return self.cells.shape[:2]
+
     def frequency(self) -> np.ndarray:
         count, size = self.setup.subcarriers, _CELLS_PER_TAP * self.setup.subcarriers
         correction = _correction(count).astype(np.complex64)

@@ -9,11 +9,18 @@ from feedback_plugins import views
 from feedback_plugins.dimensions import Setup
 from simulator.channels import quadrature
 
+_RUN_ENTRIES = 2**23  # of H: a larger drop's eigenvectors are found for a few times at once
+
 
 class Response(ABC):
     """Channels over [link, time]. The UE receives H·x."""
 
     setup: Setup
+
+    @property
+    @abstractmethod
+    def extent(self) -> tuple[int, ...]:
+        """The numbers of links and of times."""
 
     @abstractmethod
     def frequency(self) -> np.ndarray:
@@ -37,6 +44,15 @@ class Response(ABC):
 
     def eigenpairs(self, setup: Setup) -> tuple[np.ndarray, np.ndarray]:
         """Vectors [link, time, layer, tx, subband] and values [link, time, layer, subband], up to `setup.rank`."""
+        links, times = self.extent
+        run = max(1, _RUN_ENTRIES // (links * setup.rx * setup.tx * setup.subcarriers))
+        if run >= times:
+            return self._eigenpairs(setup)
+        parts = [self.select(times=slice(at, at + run))._eigenpairs(setup) for at in range(0, times, run)]
+        vectors, values = (np.concatenate(each, axis=1) for each in zip(*parts, strict=True))
+        return vectors, values
+
+    def _eigenpairs(self, setup: Setup) -> tuple[np.ndarray, np.ndarray]:
         return views.to_eigenvectors(self.frequency(), setup)
 
     def energy(self) -> np.ndarray:
@@ -50,6 +66,10 @@ class DenseResponse(Response):
 
     setup: Setup
     matrix: np.ndarray
+
+    @property
+    def extent(self) -> tuple[int, ...]:
+        return self.matrix.shape[:2]
 
     def frequency(self) -> np.ndarray:
         return self.matrix
@@ -68,6 +88,10 @@ class TapResponse(Response):
     setup: Setup
     taps: np.ndarray
 
+    @property
+    def extent(self) -> tuple[int, ...]:
+        return self.taps.shape[:2]
+
     def frequency(self) -> np.ndarray:
         return views.from_angular_delay(self.taps, self.setup)
 
@@ -80,10 +104,10 @@ class TapResponse(Response):
     def angular_delay(self) -> np.ndarray:
         return self.taps
 
-    def eigenpairs(self, setup: Setup) -> tuple[np.ndarray, np.ndarray]:
+    def _eigenpairs(self, setup: Setup) -> tuple[np.ndarray, np.ndarray]:
         count = int(quadrature.node_count(setup, setup.taps / setup.subcarriers))
         if not count or views.has_many_taps(setup):
-            return super().eigenpairs(setup)
+            return super()._eigenpairs(setup)
         places, amplitudes = quadrature.nodes(setup, count)
         ramps = phasors(np.outer(setup.tap_indices, -places / setup.subcarriers))
         weights = ramps * (amplitudes / np.float32(setup.subcarriers**0.5))
@@ -112,6 +136,10 @@ class PathResponse(Response):
     gains: np.ndarray
     delays_s: np.ndarray
 
+    @property
+    def extent(self) -> tuple[int, ...]:
+        return self.gains.shape[:2]
+
     def frequency(self) -> np.ndarray:
         from feedback_plugins.linalg.ramps import sum_ramps
 
@@ -132,7 +160,7 @@ class PathResponse(Response):
         kernel = dirichlet(self.setup.tap_indices / count - self._turns[..., None], count) / np.float32(count**0.5)
         return views.ports_to_angles(self._sum_paths(kernel))
 
-    def eigenpairs(self, setup: Setup) -> tuple[np.ndarray, np.ndarray]:
+    def _eigenpairs(self, setup: Setup) -> tuple[np.ndarray, np.ndarray]:
         counts = quadrature.node_count(setup, np.ptp(self._turns, axis=1))
         vectors = np.empty((*self.gains.shape[:2], *views.EIGENVECTORS.shape(setup)), np.complex64)
         values = np.empty((*self.gains.shape[:2], setup.rank, setup.subbands), np.float32)
@@ -144,7 +172,7 @@ class PathResponse(Response):
                 samples = alike._sum_paths(phasors(alike._turns[..., None] * -places) * amplitudes)
                 vectors[links], values[links] = quadrature.eigenpairs(samples, setup)
             else:
-                vectors[links], values[links] = Response.eigenpairs(alike, setup)
+                vectors[links], values[links] = Response._eigenpairs(alike, setup)
         return vectors, values
 
     def energy(self) -> np.ndarray:

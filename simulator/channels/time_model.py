@@ -21,6 +21,10 @@ class DriftingResponse(Response):
     decay: np.ndarray
     drift: Response
 
+    @property
+    def extent(self) -> tuple[int, ...]:
+        return self.drift.extent
+
     def frequency(self) -> np.ndarray:
         matrix = self.drift.frequency()
         matrix += self._decayed(self.first.frequency())

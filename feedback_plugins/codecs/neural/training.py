@@ -162,6 +162,7 @@ class Trainer:
         if not math.isfinite(nmse):
             raise self._diverged()
         if nmse < self.best_nmse:
+            self.best.clear()  # first, as a large network's weights are a good part of the memory
             self.best_nmse, self.best = nmse, self.learner.export()
         return nmse
 

@@ -31,7 +31,7 @@ class Kernel(CPUDispatcher):
 
 
 class _LazyLibrary(JITCodeLibrary):
-    """A function's LLVM code, with that of its callees. It is optimised and run through only if its address is taken."""
+    """A function's LLVM code, with that of its callees. It becomes machine code only if its address is taken."""
 
     _deferred = False
 

@@ -1,6 +1,7 @@
-"""Keras, and what it leaves to each backend: compiling, differentiating, and the operations that set training's pace."""
+"""Keras, and what it leaves to each backend: compiling, differentiating, and training's slowest operations."""
 
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +49,17 @@ class _TensorFlow:
             return tf.nest.map_structure(lambda tensor: tensor.numpy(), graphs[repr(specs)](*arguments))
 
         return run
+
+    def free_with(self, owner: object, variables: Sequence[Variable]) -> None:
+        """A graph with a custom gradient stays in a global table for good, and would keep its variables' values."""
+
+        def free(handles: list[Tensor]) -> None:
+            with self.tf.init_scope():  # the collector may run in the middle of a trace
+                for handle in handles:
+                    self.tf.raw_ops.AssignVariableOp(resource=handle, value=np.zeros(0, np.float32))
+
+        handles = [variable.value.handle for variable in variables if variable.dtype == "float32"]
+        weakref.finalize(owner, free, handles).atexit = False
 
     def gradients(self, loss: Callable[[], tuple[Tensor, Any]], variables: Sequence[Variable]) -> tuple[Any, Any]:
         """The gradients of the first result of `loss` (perhaps None for an unused variable), and its second."""
@@ -116,6 +128,9 @@ class _Jax:
             return self.jax.tree.map(ops.convert_to_numpy, result)
 
         return run
+
+    def free_with(self, owner: object, variables: Sequence[Variable]) -> None:
+        """JAX keeps no values in its graphs."""
 
     def gradients(self, loss: Callable[[], tuple[Tensor, Any]], variables: Sequence[Variable]) -> tuple[Any, Any]:
         def of_values(values: Any) -> tuple[Tensor, Any]:

@@ -86,7 +86,8 @@ class NeuralCodec(TrainedCodec):
         schedule = FAST_WITH_BYPASS if self.blueprint.bypass else FAST
         if not self.architecture.recurrent:
             return schedule
-        return replace(schedule, batch=min(schedule.batch, max(2, _RECURRENT_BATCH_VALUES // self.blueprint.size)))
+        batch = min(schedule.batch, max(2, _RECURRENT_BATCH_VALUES // self.blueprint.size))
+        return replace(schedule, batch=batch, peak_rate=schedule.peak_rate * (batch / schedule.batch) ** 0.5)
 
     def first_learner(self, data: TrainingData) -> Learner:
         from feedback_plugins.codecs.neural.network_learner import first_learner

@@ -12,6 +12,7 @@ from feedback_plugins.codecs.neural.training import GAIN, HISTORY, Trainer
 from feedback_plugins.codeword import CodewordCodec
 from feedback_plugins.contract import TrainingData, Weights
 from feedback_plugins.errors import InputError
+from feedback_plugins.runtime.memory import give_back_memory
 
 #: The parameters that only the quantiser depends on. Settings that differ in no others share the main run.
 _OF_QUANTIZER: dict = {"quantizer_bits": True, "bits": True, "allocate": True, "train": {"quantized_share"}}
@@ -54,7 +55,9 @@ class TrainedCodec(CodewordCodec):
 
     def _train(self, data: TrainingData, schedule: Schedule, trunk: Path | None) -> Weights:
         started = time.monotonic()
-        return Trainer(self.first_learner(data), data, schedule, started, trunk=trunk).train()
+        weights = Trainer(self.first_learner(data), data, schedule, started, trunk=trunk).train()
+        give_back_memory()
+        return weights
 
     def _through_quantizer(self, weights: Weights, data: TrainingData, schedule: Schedule) -> Weights:
         """`weights`, trained on. The history carries on, and the gain is over the start with such a quantiser."""

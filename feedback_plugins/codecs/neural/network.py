@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from feedback_plugins.codecs.neural.backend import Tensor, ops
+from feedback_plugins.codecs.neural.backend import Tensor, backend, ops
 from feedback_plugins.codecs.neural.blocks import feature_extractor, refiner
 from feedback_plugins.codecs.neural.cells import MAPS, Predictor
 from feedback_plugins.codecs.neural.compressors import COMPRESSORS
@@ -27,6 +27,7 @@ class Network(Block):
         self.refiner = refiner(blueprint, rng)
         if blueprint.holds_code:
             hold_linear_code(self.features, self.compressor, self.refiner, basis)
+        backend.free_with(self, self.variables)
 
     def encode(self, values: Tensor, forward: ForwardPass) -> Tensor:
         if self.predictor is not None:

@@ -13,6 +13,7 @@ from feedback_plugins.codecs.neural.optimizer import Optimizer
 from feedback_plugins.codecs.neural.options import Blueprint
 from feedback_plugins.codecs.neural.start import fit_start, with_start
 from feedback_plugins.contract import TrainingData, Weights
+from feedback_plugins.runtime.memory import give_back_memory
 
 _PRETRAINING_STEPS = 1500
 #: The LSTMs beside the dense layers double the cost of a step and add little early on. They join at the first of these.
@@ -61,6 +62,8 @@ def first_learner(blueprint: Blueprint, rota: bool, framing: Framing, data: Trai
     network = Network(with_start(blueprint, tables), data.seed, basis)
     if isinstance(network.compressor, BoltzmannCompressor):
         _pretrain(network.compressor, framing, data)
+    del basis
+    give_back_memory()
     return NetworkLearner(network, framing, tables)
 
 

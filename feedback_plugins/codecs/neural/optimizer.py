@@ -33,6 +33,7 @@ class Optimizer:
         #: All that a step changes.
         self.variables = [*network.variables, *(moment for pair in self.moments for moment in pair)]
         self.variables += [matrix for each in self.axes.values() for matrix in each.state().values()]
+        backend.free_with(self, self.variables[len(network.variables) :])
         self.refresh = backend.compile(self._refresh, self.variables)
         self.graphs = {lstms: backend.compile(partial(self._step, lstms), self.variables) for lstms in (False, True)}
         #: See `ForwardPass.lstms`.

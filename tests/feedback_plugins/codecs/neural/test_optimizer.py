@@ -1,4 +1,6 @@
-"""SOAP, and the backend's quicker forms of two operations."""
+"""SOAP, the backend's quicker forms of two operations, and the memory that training takes."""
+
+import gc
 
 import numpy as np
 import pytest
@@ -6,8 +8,12 @@ import tensorflow as tf
 from scipy.linalg import block_diag
 from scipy.stats import ortho_group
 
+from feedback_plugins import create
+from feedback_plugins.checks import SMALL_SETUP
 from feedback_plugins.codecs.neural import soap
 from feedback_plugins.codecs.neural.backend import backend, keras
+from feedback_plugins.codecs.neural.network import Network
+from feedback_plugins.codecs.neural.optimizer import Optimizer
 
 
 @pytest.mark.parametrize(("inputs", "correlated"), [(6, False), (12, True)])
@@ -48,3 +54,14 @@ def test_a_sparse_product_is_the_product():
     rng = np.random.default_rng(0)
     rows, kernel = rng.normal(size=(3, 8)).astype("f"), np.float32(rng.normal(size=(8, 12)) * np.eye(8, 12, 2))
     np.testing.assert_allclose(backend.sparse_product(rows, keras.Variable(kernel)), rows @ kernel, atol=1e-6)
+
+
+def test_a_trained_network_gives_its_memory_back():
+    network = Network(create("reccsinet", SMALL_SETUP, recipe="paper").blueprint)
+    optimizer, (size, length) = Optimizer(network), (network.blueprint.size, network.blueprint.length)
+    values = np.zeros((2, 2, size), "f")
+    optimizer.step(1, 0.1, values, np.zeros((2, 2, length), "f"), values, np.ones((2, 2), "f"))
+    handles = [each.value.handle for each in (network.compressor.up_lstm.recurrent, optimizer.moments[-1][0])]
+    del network, optimizer
+    gc.collect()
+    assert [tf.size(tf.raw_ops.ReadVariableOp(resource=each, dtype="float32")) for each in handles] == [0, 0]

@@ -43,7 +43,6 @@ class _LazyLibrary(JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         if self._deferred:
-            self._finalize_dynamic_globals()
             self._finalized = True
         else:  # read from the cache
             super()._finalize_final_module()

@@ -6,9 +6,12 @@ import subprocess
 import sys
 import tempfile
 
+import numba
+import numpy as np
 import pytest
 
 from feedback_plugins import InputError
+from feedback_plugins.kernels import kernel
 from feedback_plugins.plugin_files import load_plugin
 from feedback_plugins.storage.cache import cache_folder
 
@@ -173,3 +176,18 @@ def test_a_temporary_folder_that_others_can_write_is_not_used(folder, homeless):
     assert [run(), run()] == [(242, False), (242, False)]
     with pytest.raises(InputError, match="Set CSILINK_CACHE"):
         cache_folder()
+
+
+def test_a_callee_gets_no_machine_code_of_its_own_and_python_can_still_call_it(folder):
+    assert run() == (242, False)
+    shifted = sys.modules["far_callee"].shifted
+    (compiled,) = shifted.callee.overloads.values()
+    assert not shifted.overloads and not compiled.library.get_pointer_to_function("any")
+    assert shifted(1) == 121
+
+
+def test_plain_numba_functions_that_a_kernel_was_first_to_call_still_run_alone():
+    plain, spread = numba.njit(lambda x: 2 * x), numba.vectorize(lambda x: x + 1)
+    inner = kernel(lambda x: plain(spread(x)))
+    assert kernel(lambda x: inner(x))(3) == 8
+    assert plain(3) == 6 and spread(np.arange(2)).tolist() == [1, 2]

@@ -48,6 +48,7 @@ class Block(keras.layers.Layer):
         )
         variable.rate = rate if self.blueprint.warm else 1.0
         variable.free = variable.centre = None  # see `Optimizer`
+        variable.decay = 0.0  # the same
         variable.correlated = False  # see `Axes`
         return variable
 

@@ -16,9 +16,9 @@ class Optimizer:
 
     Published layers that hold a linear code learn slowly entry by entry, so their kernels take SOAP's steps.
 
-    Each variable brings its `rate`, and may bring two more things. `free` is 0 for the entries that stay as they are.
+    Each variable brings its `rate`, and may bring more. `free` is 0 for the entries that stay as they are.
     `centre` is for a kernel whose inputs all lie about one offset: its bias and that offset. The kernel then learns as
-    if they lay about zero, and the bias makes up for each step.
+    if they lay about zero, and the bias makes up for each step. `decay` is AdamW's, for a kernel that has axes.
     """
 
     def __init__(self, network: Network) -> None:
@@ -102,6 +102,8 @@ class Optimizer:
                 gradient *= variable.free
             if at in self.axes:
                 change = rate * float(variable.rate) * self.axes[at].direction(gradient, moments)
+                if variable.decay:
+                    change += rate * variable.decay * variable
                 variable.assign(variable - (change if variable.free is None else change * variable.free))
             else:
                 backend.adam(variable, moments, gradient, corrected * float(variable.rate))

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from feedback_plugins import Setup
 from feedback_plugins.views import ANGULAR_DELAY, FREQUENCY
+from simulator.channels import response as responses
 from simulator.channels.response import DenseResponse, PathResponse, TapResponse
 
 
@@ -41,3 +42,12 @@ def test_so_do_those_on_nr_subbands_whose_last_is_narrower_than_its_nodes_are_ma
     delays_s = rng.uniform(size=(3, 16)) * np.array([[1e-8], [1e-6], [4e-6]])
     ramps = np.exp(-2j * np.pi * delays_s[:, None, None, :, None] * setup.spacing_hz * np.arange(subcarriers))
     assert_as_dense(PathResponse(setup, gains, delays_s), gains @ ramps)
+
+
+def test_a_large_drop_has_the_same_eigenvectors_a_few_times_at_once(monkeypatch):
+    setup = Setup(columns=4, subcarriers=48, taps=4)
+    taps = np.random.default_rng(0).standard_normal((2, 5, 1, 4, 8), np.float32).view(np.complex64)
+    whole = TapResponse(setup, taps).eigenpairs(setup)
+    monkeypatch.setattr(responses, "_RUN_ENTRIES", 2 * 2 * 4 * 48)
+    for in_runs, at_once in zip(TapResponse(setup, taps).eigenpairs(setup), whole, strict=True):
+        np.testing.assert_allclose(in_runs, at_once, atol=1e-5)

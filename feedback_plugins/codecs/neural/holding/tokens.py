@@ -13,6 +13,7 @@ from feedback_plugins.codecs.neural.holding.weights import centre, hold, scale
 from feedback_plugins.codecs.neural.options import INPUT_NORM, SMALL_NORM
 
 _ANCHOR = 128 * SMALL_NORM
+_DECAY = 0.004
 
 
 def hold_transformer(transformer: Any, anchor: int, sink: int) -> None:
@@ -37,6 +38,9 @@ def hold_transformer(transformer: Any, anchor: int, sink: int) -> None:
     # Its 2,048 inputs are all positive and come from a few values, so their steps add up.
     narrow.kernel.correlated = True
     narrow.pace(0.5)
+    for variable in transformer.trainable_weights:
+        # Weights that the loss hardly feels wander until their gain makes training diverge, after some 10,000 steps.
+        variable.decay = _DECAY if variable.name == "kernel" else 0
     for attention in transformer.attention:
         for variable in (*attention.query.weights, *attention.key.weights):
             scale(variable, INPUT_NORM / SMALL_NORM)

@@ -1,0 +1,12 @@
+import numba
+from rich.progress import Progress
+
+from simulator.progress import progress_bar
+
+
+def test_the_bar_says_when_it_waits_for_the_compiler(monkeypatch):
+    shown, update = [], Progress.update
+    monkeypatch.setattr(Progress, "update", lambda *args, **new: shown.append(new.get("wait")) or update(*args, **new))
+    with progress_bar("Scoring"):
+        numba.njit(lambda x: x + 1)(1)
+        assert shown[0] == "compiling, on first use only" and shown[-1] == ""

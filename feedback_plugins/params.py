@@ -2,7 +2,8 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from types import NoneType
+from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
@@ -40,7 +41,16 @@ class Params(BaseModel):
                 raise ValueError(
                     f"'{key}' cannot be {str(value).lower()}: give a value, or for a section {{}} or its keys"
                 )
-        return given
+        unset = [key for key, value in given.items() if cls._spells_none(key, value)] if isinstance(given, dict) else []
+        return given | dict.fromkeys(unset) if unset else given
+
+    @classmethod
+    def _spells_none(cls, key: str, value: object) -> bool:
+        """Labels and the manual write YAML's null as `none`, and Python as `None`. A key that takes text keeps it."""
+        if not (isinstance(value, str) and value in ("none", "None")):
+            return False
+        annotation = cls.model_fields[key].annotation
+        return NoneType in get_args(annotation) and not re.search(r"\bstr\b|'none'", str(annotation))
 
     @field_validator("*")
     @classmethod

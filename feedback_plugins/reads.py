@@ -43,6 +43,8 @@ def is_users(path: Path, home: Path) -> bool:
     """Whether this is a file of the user's, and not of Python, a library, the system or csilink."""
     system = map(Path, (sys.prefix, sys.base_prefix, "/proc", "/sys", "/etc", "/usr"))
     others = [*system, Path(os.path.expanduser("~/.keras")), cache_folder(), Path(__file__).parent]  # noqa: PTH111
+    # Libraries also lie outside the environment: after `pip install --user`, or among a cluster's modules.
+    others += [folder for folder in path.parents if folder.name in ("site-packages", "dist-packages")]
     # The innermost folder decides: a plugin may be installed in an environment, or have one beside it.
     within = [folder for folder in (home, *others) if path.is_relative_to(folder)]
     return path.is_file() and max(within, key=lambda folder: len(folder.parts), default=home) == home

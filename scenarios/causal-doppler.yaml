@@ -1,5 +1,5 @@
 description: What is left of ConvlstmCsiNet-A's gain over CsiNet when it is causal, and when the user really moves.
-drops: {train: 8000, validation: 500, test: 1000}
+drops: {train: 4000, validation: 200, test: 500}
 channel: {model: cost2100-indoor}
 feedback: {reports: 4, period_s: 0.005, taps: 32}
 link: {snr_db: [10], throughput: none}

@@ -22,24 +22,24 @@ def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
     from numba.core import event
 
     class Compiling(event.Listener):
-        depth = 0
-
         def on_start(self, _: Any) -> None:
-            self.depth += 1
-            bar.update(task, wait="compiling, on first use only")
+            texts.append("compiling (first use only)")
+            bar.update(task, text=texts[-1])
 
         def on_end(self, _: Any) -> None:
-            self.depth -= 1
-            if not self.depth:
-                bar.update(task, wait="")
+            texts.pop()
+            bar.update(task, text=texts[-1])
 
-    fields = "{task.description}", "{task.fields[text]}", "{task.fields[wait]}"
-    name, *details = (TextColumn(text, markup=False) for text in fields)
-    columns = name, BarColumn(20), TaskProgressColumn(), TimeElapsedColumn(), *details
-    bar = Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
-    task = bar.add_task(title, total=1, text="", wait="")
+    def move(share: float, text: str) -> None:
+        texts[0] = text
+        bar.update(task, completed=share, text=texts[-1])
+
+    name, detail = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[text]}"))
+    columns = name, BarColumn(20), TaskProgressColumn(), TimeElapsedColumn(), detail
+    bar, texts = Progress(*columns, console=Console(stderr=True), refresh_per_second=2), [""]
+    task = bar.add_task(title, total=1, text="")
     with bar, event.install_listener("numba:compile", Compiling()):
-        yield lambda share, text: bar.update(task, completed=share, text=text)
+        yield move
         bar.update(task, completed=1)
 
 

@@ -69,6 +69,8 @@ def _loosen(definition: dict[str, Any], sweeps: bool) -> None:
         choices = [{_BOUNDS.get(key, key): value for key, value in choice.items()} for choice in choices]
         if any(choice.get("type") == "number" for choice in choices):
             choices.append(_FRACTION)
+        if {"type": "null"} in choices:
+            choices.append({"enum": ["none", "None"]})
         if sweeps:
             choices.append({"type": "array", "items": {"anyOf": list(choices)}})
         definition["properties"][name] = notes | (choices[0] if len(choices) == 1 else {"anyOf": choices})

@@ -78,6 +78,7 @@ class Trainer:
                 saved = time.monotonic()
         if self.epoch_errors:
             self._end_epoch()
+        self.data.progress(1, f"{len(self.history)} epoch(s), best {self.best_db:.1f} dB")
         history = np.reshape(self.history, (-1, len(HISTORY))).T
         gain_db = np.array(_db(self.start_nmse) - self.best_db)
         return self.best | dict(zip(HISTORY, history, strict=True)) | {GAIN: gain_db}

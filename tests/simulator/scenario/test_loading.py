@@ -156,3 +156,14 @@ def test_a_sweep_discards_nothing_that_was_asked_for(tmp_path):
     text = CLEAN + "sweep: {link.users: [1, 2], channel: [{model: umi}, {model: rma}]}"
     points = [point.scenario for point in plan_of(tmp_path, text, "link.users=4", "channel.speed_kmh=100").points]
     assert [(each.link.users, each.channel.speed_kmh) for each in points] == [(4, 100)] * 2
+
+
+@pytest.mark.parametrize("word", ["none", "None"])
+def test_none_is_read_as_labels_and_the_manual_write_it(word):
+    def plan(nothing):
+        codecs = [{"id": "pca", "quantizer_bits": [nothing, 4]}]
+        scenario = {"channel": {"model": "cost2100-indoor", "time_model": nothing}, "codecs": codecs}
+        return make_plan(scenario | {"link": {"throughput": "none"}, "feedback": {"taps": 32, "first_tap": 0}})
+
+    spelled, null = ([(case.key, case.setting.label) for case in plan(each).cases] for each in (word, None))
+    assert spelled == null and null[0][1] == "pca quantizer_bits=none"

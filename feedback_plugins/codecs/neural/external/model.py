@@ -36,7 +36,7 @@ class Layout:
         """[sequence, report, value] to [batch, *shape]."""
         if self.channels_first:
             values = np.einsum("svp->spv", values.reshape(-1, math.prod(self.shape) // 2, 2))
-        return values.reshape(-1, *self.shape) + np.float32(self.offset)
+        return np.add(values.reshape(-1, *self.shape), np.float32(self.offset), order="C")  # as `.view` needs
 
     def values(self, ops: Any, outputs: Any) -> Any:
         """The inverse of `inputs`, as [batch, 1, value]. `ops` is NumPy, PyTorch or `keras.ops`."""

@@ -122,7 +122,7 @@ def test_a_budget_in_minutes_ends_the_run(monkeypatch):
     shares = []
     monkeypatch.setattr(training.Trainer, "_minutes", lambda trainer: trainer.step / 20)
     weights = fit(replace(DATA, progress=lambda share, text: shares.append(share)), train={"minutes": 2})
-    assert shares == pytest.approx(np.arange(40) / 40)
+    assert shares == pytest.approx(np.arange(41) / 40)
     assert weights["history/minutes"].tolist() == [0.8, 1.6, 2]
 
 

@@ -345,3 +345,16 @@ def test_crnets_own_checkpoint_gives_what_the_built_in_network_gives(shared):
     theirs = make(building(lambda self: CrNet(self.model_length), scaling="csinet"), setup, **params)
     expected = round_trip(create("crnet", setup, **params), {}, reports)
     assert np.linalg.norm(round_trip(theirs, {}, reports) - expected) < 1e-3 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("scaling", ["fixed", "csinet"])
+def test_a_model_may_flatten_with_view_as_the_literatures_do(scaling):
+    class Viewing(nn.Linear):
+        def forward(self, maps):
+            return super().forward(maps.view(len(maps), -1))
+
+    def build(self):
+        return Viewing(128, self.model_length), Linear.build(self)[1]
+
+    codec = make(building(build, scaling=scaling), train=ONE_EPOCH)
+    assert round_trip(codec, codec.fit(DATA)).shape == DATA.validation.shape

@@ -5,10 +5,18 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # a GPU rounds in its own way
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def serial_blas():
+    """The tests run side by side, and BLAS's threads spin while they wait for a busy core."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -60,7 +60,8 @@ def test_every_network_is_listed_and_none_imports_keras():
     assert not {"keras", "tensorflow", "scipy", "h5py"} & set(modules)
 
 
-@pytest.mark.parametrize("codec_id", NETWORKS)
+# The ConvLSTM networks differ only in their feature block, and `test_published.py` trains each against stock layers.
+@pytest.mark.parametrize("codec_id", [each for each in NETWORKS if not each.endswith(("lstm-csinet", "-b", "-c"))])
 def test_contract_and_learning(codec_id, monkeypatch):
     """Each network passes the checks, with weights that have gone beyond their start."""
     histories = []

@@ -67,9 +67,11 @@ class Trainer:
         saving_s = _CHECKPOINT_S_PER_WEIGHT * self.learner.parameter_count
         saved = time.monotonic()
         for samples in self._batches():
+            done, epoch = self._done(), len(self.history) + 1
             self._learn(samples)
             if self.step % self.epoch_steps == 0:
                 self._end_epoch()
+            self.data.progress(min(done, 1), f"epoch {epoch}, best {self.best_db:.1f} dB")
             at_fork = self.trunk and self.step == self._steady_steps() > _saved_step(self.trunk)
             if self.trunk and at_fork and 60 * self._minutes() > saving_s:
                 self._save(self.trunk)
@@ -78,7 +80,6 @@ class Trainer:
                 saved = time.monotonic()
         if self.epoch_errors:
             self._end_epoch()
-        self.data.progress(1, f"{len(self.history)} epoch(s), best {self.best_db:.1f} dB")
         history = np.reshape(self.history, (-1, len(HISTORY))).T
         gain_db = np.array(_db(self.start_nmse) - self.best_db)
         return self.best | dict(zip(HISTORY, history, strict=True)) | {GAIN: gain_db}
@@ -129,7 +130,6 @@ class Trainer:
         self.epoch_errors.append(float(np.mean(errors * nmse_weights)))
         if not math.isfinite(self.epoch_errors[-1]):
             raise self._diverged()
-        self.data.progress(min(done, 1), f"epoch {len(self.history) + 1}, best {self.best_db:.1f} dB")
 
     def _quantization_errors(self, codewords: np.ndarray) -> np.ndarray:
         assert self.quantizer is not None

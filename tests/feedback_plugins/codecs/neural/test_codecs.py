@@ -10,7 +10,7 @@ import pytest
 
 from feedback_plugins import Codec, InputError, Setup, TrainingData, create, views
 from feedback_plugins.checks import SMALL_SETUP, check_codec, toy_reports
-from feedback_plugins.codecs.neural import NeuralCodec, options
+from feedback_plugins.codecs.neural import NeuralCodec, network_learner, options
 from feedback_plugins.registry import codec_ids
 
 NETWORKS = [
@@ -72,6 +72,8 @@ def test_contract_and_learning(codec_id, monkeypatch):
         return histories[-1]
 
     monkeypatch.setattr(NeuralCodec, "fit_transform", recorded)
+    if codec_id != "reccsinet":  # one graph to trace, not two
+        monkeypatch.setattr(network_learner, "_LSTM_SHARE", 0)
     setup = replace(SMALL_SETUP, reports=2)
     assert not any(check_codec(codec_id, setup, ratio=1 / 4, train={"epochs": 20}).values())
     (weights,) = histories

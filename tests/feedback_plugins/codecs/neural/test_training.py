@@ -82,6 +82,8 @@ def test_the_seed_decides_the_weights():
 
 def test_weights_trained_under_jax_load_under_tensorflow(tmp_path):
     script = """
+from feedback_plugins.codecs.neural import network_learner
+network_learner._LSTM_SHARE = 0  # one graph to compile, not two
 write_weights(folder / "fast.npz", create("convlstm-csinet-a", setup, train={"epochs": 4}).fit(data), {})
 paper = create("reccsinet", setup, recipe="paper", train={"epochs": 40, "batch": 32})
 write_weights(folder / "paper.npz", paper.fit(data), {})
@@ -122,7 +124,7 @@ def test_a_budget_in_minutes_ends_the_run(monkeypatch):
     shares = []
     monkeypatch.setattr(training.Trainer, "_minutes", lambda trainer: trainer.step / 20)
     weights = fit(replace(DATA, progress=lambda share, text: shares.append(share)), train={"minutes": 2})
-    assert shares == pytest.approx(np.arange(41) / 40)
+    assert shares == pytest.approx(np.arange(40) / 40)
     assert weights["history/minutes"].tolist() == [0.8, 1.6, 2]
 
 

@@ -10,6 +10,7 @@ from simulator.link.sharing import efficiency, shared_sinr
 _PATIENCE = 2  # steps that gain nothing before the search ends: a cost that one more stream brings may come only once
 _LOWERED = 0.9  # of the expected rate on fewer layers than were reported, which the report was not made for
 _WHOLE = 0
+_CLEARLY = 1 + 1e-9  # users on the highest MCS tie exactly, and rounding must not choose among them
 
 _kernel = kernel(fastmath=True, error_model="numpy")
 
@@ -82,7 +83,7 @@ def _search(
                 _rates(gram, loading, trial, chosen[: count + step], layers, ranks, alone, leakage, rules, rates)
                 layers[user] -= step
                 value = np.sum(weights * rates)
-                if value > greatest:
+                if value > _CLEARLY * greatest:
                     winner, greatest = user, value
         if winner < 0:
             break
@@ -93,9 +94,9 @@ def _search(
             _rates(gram, loading, inverse, chosen[:count], layers, ranks, alone, leakage, rules, rates)
             misses += 1
             value = np.sum(weights * rates)
-            if value > best:
+            if value > _CLEARLY * best:
                 best, misses = value, 0
-            if value > to_beat:
+            if value > _CLEARLY * to_beat:
                 to_beat = value
                 best_layers[:] = layers
                 best_rates[:] = rates

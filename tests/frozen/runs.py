@@ -16,6 +16,7 @@ import numpy as np
 
 import simulator
 from feedback_plugins import CodewordCodec
+from feedback_plugins.codecs.neural.published import PublishedCodec
 from feedback_plugins.registry import codec_class
 from simulator import revisions
 from simulator.streams import Links
@@ -138,7 +139,10 @@ def frozen_runs():
             used["estimation"] = revisions.ESTIMATION
         runs[f"link-{name}"] = FrozenRun(partial(link_numbers, sections), used)
     for label, entry in codec_entries(RELEASE).items():
-        rtol = 0.03 if entry["id"] == "mixture" else FrozenRun.rtol  # clustering magnifies rounding
+        # Clustering magnifies rounding, and so do SOAP's axes.
+        soap = entry["id"] != "strongest" and issubclass(codec_class(entry["id"]), PublishedCodec)
+        soap &= entry.get("recipe") != "paper"
+        rtol = 0.03 if entry["id"] == "mixture" else 0.01 if soap else FrozenRun.rtol
         runs[f"codec-{label}"] = FrozenRun(partial(codec_numbers, entry), channels | codec_revisions([entry]), rtol)
     allocated = {"id": "strongest", "ratio": 1 / 2, "quantizer_bits": 2}
     runs["codec-allocated"] = FrozenRun(partial(codec_numbers, allocated), channels | codec_revisions([allocated]))

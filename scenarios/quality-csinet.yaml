@@ -6,6 +6,6 @@ codecs:
   - {id: pca, ratio: 1/16}
   - {id: csinet, ratio: 1/16, train: {epochs: 6}}
   - {id: crnet, ratio: 1/16, train: {epochs: 10}}
-  - {id: transnet, ratio: 1/16, train: {epochs: 4, batch: 16}}
+  - {id: transnet, ratio: 1/16, train: {epochs: 8, batch: 16}}
 plots:
   - {x: nmse_db, y: label}

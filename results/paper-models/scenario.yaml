@@ -1,0 +1,67 @@
+description: The paper's six models at 1/16 on equal budgets, and -A at 1/4 and 1/8, indoors with its time model.
+seed: 1
+drops: {train: 8000, validation: 500, test: 1000, until: null, keep: 0}
+channel:
+  model: cost2100-indoor
+  path_loss: false
+  reference_loss_db: 0.0
+  time_model: {alpha: 0.1, sigma: 0.001}
+  array_errors: null
+  csinet_rho: false
+  carrier_hz: 5300000000.0
+  speed_kmh: 3.0
+  layout: corner
+train_channel: null
+bs: {rows: 1, columns: 32, polarizations: 1, horizontal_spacing: 0.5, vertical_spacing: 0.5}
+ue: {antennas: 1, polarizations: null}
+ofdm: {subcarriers: 1024, spacing_hz: 19531.25, subbands: 13, subband_grid: null}
+feedback: {reports: 4, period_s: 0.005, delay_s: 0.0, taps: 32, first_tap: 0, warmup: 0}
+estimation: {method: ideal, snr_db: 20.0, density: 1.0}
+uplink: {loss: 0.0, bit_error_rate: 0.0, crc_bits: null, analog: null}
+link:
+  snr_db: [10.0]
+  users: 1
+  rank: 1
+  max_rank: 4
+  precoder: mrt
+  granularity: subcarrier
+  selection: all
+  throughput: none
+  mcs_table: 2
+  bler_target: 0.1
+  harq_retransmissions: 3
+  harq_round_trip_slots: 4
+  samples_per_block: null
+  control_symbols: 2
+  dmrs_symbols: 2
+  stop_errors: 20
+  max_blocks: 200
+codecs:
+- id: pca
+  ratio: 1/16
+  causal: [true, false]
+- id: csinet
+  ratio: 1/16
+  train: {epochs: 1}
+- id: reccsinet
+  ratio: 1/16
+  train: {epochs: 1}
+- id: convlstm-csinet
+  ratio: 1/16
+  causal: false
+  train: {epochs: 1}
+- id: convlstm-csinet-a
+  ratio: [1/4, 1/8, 1/16]
+  causal: false
+  train: {epochs: 1}
+- id: convlstm-csinet-b
+  ratio: 1/16
+  causal: false
+  train: {epochs: 1}
+- id: convlstm-csinet-c
+  ratio: 1/16
+  causal: false
+  train: {epochs: 1}
+plots:
+- {x: nmse_db, y: label}
+# Written by csilink, sha256 77cdd2657b4795bbab0f5b8721725241

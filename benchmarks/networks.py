@@ -5,7 +5,7 @@
 Both run the paper's layout in float32, with batch statistics, dropout and Adam, from the same weights. Tracing is left
 out, all take turns, and the median call counts. Our inference includes the hand-over of the codewords. The stock
 network runs with its depthwise filters apart and grouped, with XLA and without, and the ratio is to the fastest.
-A version that takes three times as long as another on a small batch is not run on the full one.
+A version that takes twice as long as another on a small batch is not run on the full one.
 """
 
 import argparse
@@ -47,7 +47,7 @@ def compare(task: str, stock: dict[str, Callable], ours: Callable, batch: int, r
 
     trial = rates(stock, TRIAL_BATCH, 1)
     print(f"{task}, sequences/s in batches of {TRIAL_BATCH}: {listed(trial)}", flush=True)
-    stock = {name: call for name, call in stock.items() if trial[name] > max(trial.values()) / 3}
+    stock = {name: call for name, call in stock.items() if trial[name] > max(trial.values()) / 2}
     final = rates(stock | {"ours": ours}, batch, repeats)
     fastest = max(stock, key=final.get)
     print(

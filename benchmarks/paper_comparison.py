@@ -43,8 +43,6 @@ def gain_figure() -> Figure:
     for index, (label, column) in enumerate(curves.items()):
         gains_db = nmse_db["csinet", True] - nmse_db[column]
         ax.plot(names, gains_db, label=label, **line_style(index))
-        for name, gain_db in zip(names, gains_db if index < 2 else [], strict=False):
-            ax.annotate(f"{gain_db:.1f}", (name, gain_db), (7, 5), textcoords="offset points", fontsize=8)
     ax.axhline(0, color="black", linewidth=1)
     ax.set(
         ylabel="NMSE gain over CsiNet (dB)", xlabel="Indoor COST 2100 at 5.3 GHz, four reports 5 ms apart, M/N = 1/16"

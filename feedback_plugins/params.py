@@ -32,7 +32,9 @@ class Params(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, given: Any) -> Any:
-        for key, value in given.items() if isinstance(given, dict) else ():
+        if not isinstance(given, dict):
+            return given
+        for key, value in given.items():
             if key not in cls.model_fields:
                 choices = suggest(key, cls.model_fields) if cls.model_fields else "It takes no parameters"
                 raise ValueError(f"unknown key '{key}'. {choices}")
@@ -41,8 +43,7 @@ class Params(BaseModel):
                 raise ValueError(
                     f"'{key}' cannot be {str(value).lower()}: give a value, or for a section {{}} or its keys"
                 )
-        unset = [key for key, value in given.items() if cls._spells_none(key, value)] if isinstance(given, dict) else []
-        return given | dict.fromkeys(unset) if unset else given
+        return {key: None if cls._spells_none(key, value) else value for key, value in given.items()}
 
     @classmethod
     def _spells_none(cls, key: str, value: object) -> bool:

@@ -72,8 +72,8 @@ class Trainer:
             if self.step % self.epoch_steps == 0:
                 self._end_epoch()
             self.data.progress(min(done, 1), f"epoch {epoch}, best {self.best_db:.1f} dB")
-            at_fork = self.trunk and self.step == self._steady_steps() > _saved_step(self.trunk)
-            if self.trunk and at_fork and 60 * self._minutes() > saving_s:
+            worth_saving = self.step == self._steady_steps() and 60 * self._minutes() > saving_s
+            if self.trunk and worth_saving and self.step > _saved_step(self.trunk):
                 self._save(self.trunk)
             if self.checkpoint and time.monotonic() - saved > _CHECKPOINT_S + saving_s:
                 self._save(self.checkpoint)
